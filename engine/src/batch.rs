@@ -1,0 +1,53 @@
+//! A stretch of the sequence, as the sequencer hands it to an engine.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tappet_events::{Reject, Rows, Step};
+
+/// Consecutive entries of the sequence. It may hold no event, and only move the clock or report.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// The runs of one input are in step order; those of different inputs interleave by step.
+    pub runs: Vec<Run>,
+    /// What the sources and the sequencer rejected, in order. Each has the clock of the entry before
+    /// it and the number of the entry after it, so it sorts between the two.
+    pub rejects: Vec<(Step, Reject)>,
+    /// Every step up to and including this one is in this batch or an earlier one.
+    pub last: Step,
+    /// Set on the final batch.
+    pub ending: Option<Ending>,
+    pub due: Due,
+}
+
+/// Consecutive rows of one input, still in the block that they were read into.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub input: usize,
+    pub rows: Arc<Rows>,
+    pub first_row: usize,
+    /// The step of each row from `first_row` on. No two events share a step.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The input has ended. `last` is an entry of its own, in which `on end` runs.
+    Finish,
+    /// The run stops here and takes a snapshot.
+    Suspend,
+}
+
+/// When a batch's events were due to be sent, for latency.
+#[derive(Clone, Copy, Debug)]
+pub struct Due {
+    pub first: Instant,
+    /// The time from each event to the next. Zero unless the run has a rate.
+    pub gap_ns: f64,
+}
+
+impl Batch {
+    pub fn events(&self) -> usize {
+        self.runs.iter().map(|run| run.steps.len()).sum()
+    }
+}

@@ -1,0 +1,17 @@
+//! Runs the IR: as native code over slices on timely, or in the reference interpreter.
+//!
+//! The output is a function of the sequence alone. No clock, hash order, thread timing or batch
+//! boundary may reach it. This crate is internal: only the API of `tappet` is public.
+
+pub mod batch;
+mod executable;
+pub mod interpreter;
+mod job;
+mod native;
+pub mod outlet;
+pub mod sequencer;
+mod snapshot;
+
+pub use executable::Executable;
+pub use job::{InputReport, Job, Latency, Options, RejectHandler, Report, RunError, Until};
+pub use snapshot::Snapshot;

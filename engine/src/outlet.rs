@@ -1,0 +1,88 @@
+//! The end of a run that both engines share: sinks, rejects and their counts.
+
+use tappet_events::{Place, RejectKind};
+use tappet_events::{Reject, Sink, Step, Type, Value, json};
+
+use crate::job::{RejectHandler, Report, RunError};
+
+/// What one batch gave, ready to be written.
+#[derive(Default)]
+pub struct Delivery {
+    /// For each sink, its encoder's bytes.
+    pub bytes: Vec<Vec<u8>>,
+    /// For each output, the events that went to a sink.
+    pub written: Vec<u64>,
+    /// In order. In a strict run, the bytes stop before the step of the first.
+    pub rejects: Vec<Reject>,
+}
+
+pub struct Outlet {
+    sinks: Vec<Box<dyn Sink>>,
+    on_reject: Option<RejectHandler>,
+    strict: bool,
+    report: Report,
+}
+
+impl Outlet {
+    pub fn new(outputs: usize, sinks: Vec<Box<dyn Sink>>, on_reject: Option<RejectHandler>, strict: bool) -> Outlet {
+        Outlet { sinks, on_reject, strict, report: Report { written: vec![0; outputs], ..Report::default() } }
+    }
+
+    pub fn sinks(&self) -> &[Box<dyn Sink>] {
+        &self.sinks
+    }
+
+    /// Writes the next batch. After an error the run must stop.
+    pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), RunError> {
+        for (sink, bytes) in self.sinks.iter_mut().zip(&delivery.bytes).filter(|(_, bytes)| !bytes.is_empty()) {
+            sink.write(bytes).map_err(RunError::Sink)?;
+        }
+        self.report.written.iter_mut().zip(&delivery.written).for_each(|(total, count)| *total += count);
+        for reject in &delivery.rejects {
+            *self.report.rejected.entry(reject.kind).or_default() += 1;
+            if let Some(on_reject) = &mut self.on_reject {
+                on_reject(reject).map_err(RunError::Sink)?;
+            }
+            if self.strict {
+                return Err(RunError::Strict(Box::new(reject.clone())));
+            }
+        }
+        Ok(())
+    }
+
+    /// Call when the run is about to wait for input.
+    pub fn flush(&mut self) -> Result<(), RunError> {
+        self.sinks.iter_mut().try_for_each(|sink| sink.flush()).map_err(RunError::Sink)
+    }
+
+    /// Closes the sinks, also after a failure, so that what was written is whole.
+    pub fn finish(mut self, outcome: Result<(), RunError>) -> Result<Report, RunError> {
+        let closed = self.sinks.iter_mut().map(|sink| sink.finish()).fold(Ok(()), Result::and);
+        outcome.and(closed.map_err(RunError::Sink)).map(|()| self.report)
+    }
+}
+
+/// Joins a batch's own rejects with the program's faults. Both are in order; on a tie the batch's go first.
+pub fn merge_rejects(mut read: Vec<(Step, Reject)>, faults: Vec<(Step, Reject)>) -> Vec<(Step, Reject)> {
+    read.extend(faults);
+    read.sort_by_key(|(step, _)| *step);
+    read
+}
+
+/// The reject for a fault in the node called `node`. A timer or the end has no `event`, and a
+/// shared handler no `key`. Faults in one step are ordered by node, and then as they happened in it.
+pub fn fault_reject(
+    node: &str,
+    place: Place,
+    cause: String,
+    now: i64,
+    key: Option<(&Type, &Value)>,
+    event: Option<(&Type, &Value)>,
+) -> Reject {
+    let mut reject = Reject::new(RejectKind::Fault, place, cause);
+    reject.stream = Some(node.to_owned());
+    reject.now = Some(now);
+    reject.key = key.filter(|(ty, _)| !ty.fields().is_empty()).map(|(ty, key)| json::value_text(ty, key));
+    reject.record = event.map(|(ty, event)| json::value_text(ty, event));
+    reject
+}
