@@ -7,6 +7,8 @@
 
 pub mod ir;
 
+use tappet_events::Value;
+
 /// One file of source text.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -18,12 +20,17 @@ pub struct SourceFile {
 /// Finds the file that a `use` names, given the name of the file that holds it and the path as written.
 pub type Loader<'a> = &'a (dyn Fn(&str, &str) -> Result<SourceFile, String> + Sync);
 
+/// Checks a call of the library's `extern fn` of this name, given those arguments that are constant.
+/// If all are, it gives the result.
+pub type Evaluator<'a> = &'a (dyn Fn(&str, &[Option<Value>]) -> Result<Option<Value>, String> + Sync);
+
 /// What to compile.
 pub struct Request<'a> {
     pub program: SourceFile,
     pub loader: Loader<'a>,
     /// The name and text of each of the library's files.
     pub library: &'a [(&'a str, &'a str)],
+    pub evaluate: Evaluator<'a>,
     /// The name and text of each `param` that is overridden.
     pub params: &'a [(String, String)],
 }
