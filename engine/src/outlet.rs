@@ -79,7 +79,8 @@ pub fn fault_reject(
     key: Option<(&Type, &Value)>,
     event: Option<(&Type, &Value)>,
 ) -> Reject {
-    let mut reject = Reject::new(RejectKind::Fault, place, cause);
+    let kind = if cause.starts_with("late: ") { RejectKind::Late } else { RejectKind::Fault };
+    let mut reject = Reject::new(kind, place, cause);
     reject.stream = Some(node.to_owned());
     reject.now = Some(now);
     reject.key = key.filter(|(ty, _)| !ty.fields().is_empty()).map(|(ty, key)| json::value_text(ty, key));

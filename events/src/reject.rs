@@ -75,7 +75,7 @@ impl fmt::Display for Reject {
             write!(f, "field `{field}`: ")?;
         }
         f.write_str(&self.cause)?;
-        if let (RejectKind::Fault, Some(stream)) = (self.kind, &self.stream) {
+        if let (Some(_), Some(stream)) = (self.now, &self.stream) {
             write!(f, ", in `{stream}`")?;
         }
         if let Some(key) = &self.key {

@@ -33,6 +33,8 @@ pub struct Expr {
 pub enum Op {
     Constant(Value),
     Now,
+    /// Whether this step is that of the timers due at `now`, and not an entry's.
+    TimerStep,
     Key,
     /// The event being handled, which came in at this port.
     Event(usize),
@@ -178,6 +180,6 @@ pub enum Stmt {
     Break(LabelId),
     /// Sends an event to this one of the machine's outputs.
     Emit(usize, Expr),
-    /// Faults, with this text as the cause.
+    /// Faults, with this text as the cause. A cause that starts with `late: ` counts as a late event.
     Fail(Expr),
 }

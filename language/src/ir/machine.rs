@@ -31,7 +31,8 @@
 //! After a machine has had its events of a step, each instance with a pending deadline at or before
 //! `now` runs, in key order. Its first such timer becomes spent and takes one of the budget. If the
 //! guard holds, the transition is taken as for an event. This repeats until none is due. If the budget
-//! is empty when a timer should take from it, every due timer becomes spent, and that is one fault.
+//! is empty when a timer should take from it, every due timer becomes spent, and that is one fault,
+//! after which the instance is not armed. Timers go in the order of [`Machine::transitions_in`].
 //!
 //! # Faults
 //!

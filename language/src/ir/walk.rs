@@ -37,7 +37,7 @@ impl Op {
     /// The expressions directly within this one, in the order that they run.
     pub fn operands(&self) -> Vec<&Expr> {
         match self {
-            Op::Constant(_) | Op::Now | Op::Key | Op::Event(_) | Op::Read(_) => vec![],
+            Op::Constant(_) | Op::Now | Op::TimerStep | Op::Key | Op::Event(_) | Op::Read(_) => vec![],
             Op::Field(a, _)
             | Op::Some(a)
             | Op::Not(a)
