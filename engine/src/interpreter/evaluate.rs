@@ -25,6 +25,7 @@ pub struct Context<'a> {
     pub functions: &'a [Function],
     pub state_bytes_max: u64,
     pub now: i64,
+    pub is_timer_step: bool,
 }
 
 /// All that the code of one node can see and change while it handles one thing for one key.
@@ -112,6 +113,7 @@ impl<'a> Frame<'a> {
         Ok(match &expr.op {
             Op::Constant(value) => Datum::of(value),
             Op::Now => Datum::Scalar(Value::Time(self.context.now)),
+            Op::TimerStep => Datum::Scalar(Value::Bool(self.context.is_timer_step)),
             Op::Key => Datum::of(self.key.expect("a shared handler reads no key")),
             Op::Event(port) => match self.event {
                 Some((at, event)) if at == *port => event.clone(),

@@ -62,7 +62,12 @@ impl<'a> Interpreter<'a> {
         let program = self.program();
         let mut flow = Flow {
             program,
-            context: Context { functions: self.executable.functions(), state_bytes_max: self.state_bytes_max, now },
+            context: Context {
+                functions: self.executable.functions(),
+                state_bytes_max: self.state_bytes_max,
+                now,
+                is_timer_step: matches!(entry, Entry::Timers),
+            },
             is_end: matches!(entry, Entry::End),
             streams: vec![Vec::new(); program.streams.len()],
             faults: Vec::new(),

@@ -165,7 +165,7 @@ impl<'a> Bench<'a> {
     fn step(&mut self, now: i64, entry: Entry) -> Result<(), String> {
         let outcome = self.interpreter.step(now, entry).map_err(|error| error.to_string())?;
         if let Some(fault) = outcome.faults.first() {
-            return Err(format!("the program faulted at {fault}"));
+            return Err(format!("an event or timer was rejected: {fault}"));
         }
         self.work += 1 + outcome.events.len();
         if self.work > WORK_MAX {
