@@ -66,7 +66,13 @@ impl Compiler {
     }
 
     pub(crate) fn with_request<T>(&self, program: SourceFile, work: impl FnOnce(&Request<'_>) -> T) -> T {
-        work(&Request { program, loader: &read_used, library: LIBRARY, params: &self.params })
+        work(&Request {
+            program,
+            loader: &read_used,
+            library: LIBRARY,
+            params: &self.params,
+            evaluate: &functions::evaluate,
+        })
     }
 
     pub(crate) fn lower(&self, source: SourceFile) -> Result<Compiled, CompileError> {
