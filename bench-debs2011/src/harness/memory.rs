@@ -1,0 +1,129 @@
+//! Measuring in memory: typed events in, a checksum out.
+
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Instant;
+
+use tappet::Program;
+use tappet::internal::engine::Latency;
+use tappet::internal::{self, Job, Options, Report};
+
+use super::{Failure, Measured, Plan, Results, Rival, compile_to_native, process};
+use crate::checksum::{Checksum, ChecksumSink};
+use crate::feed::{BlockSource, Blocks};
+use crate::workloads::{Baseline, Input};
+
+pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
+    let mut tappet: Vec<_> = plan.settings.iter().map(|_| Measured::default()).collect();
+    if !plan.only_tappet {
+        for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
+            measured.peak_bytes = peak_bytes(plan, options)?;
+        }
+    }
+    let (program, compile_time) = compile_to_native(plan.workload)?;
+    let (input, mut rivals, mut agreed) = (input(plan), rivals(plan), Agreement::default());
+    for _ in 0..plan.runs {
+        for (baseline, rival) in &mut rivals {
+            let start = Instant::now();
+            let checksum = (baseline.run)(&input, rival.workers.map_or(1, usize::from));
+            rival.times.push(start.elapsed());
+            agreed.check(rival.name, checksum)?;
+        }
+        for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
+            let mut options = options.clone();
+            options.measure_latency = options.rate.is_some();
+            let start = Instant::now();
+            let (checksum, report) = run_tappet(&program, input(), options)?;
+            measured.times.push(start.elapsed());
+            agreed.check("Tappet", checksum)?;
+            add_latency(&mut measured.latency, report.latency)?;
+        }
+    }
+    // At full speed latency has a run of its own, so that recording it does not count as the engine's work.
+    for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
+        if options.rate.is_none() && !plan.only_tappet {
+            let mut options = options.clone();
+            options.measure_latency = true;
+            let (checksum, report) = run_tappet(&program, input(), options)?;
+            agreed.check("Tappet", checksum)?;
+            measured.latency = report.latency;
+        }
+    }
+    let output = agreed.first.map(|(_, checksum)| checksum.to_string()).unwrap_or_default();
+    let baselines = rivals.into_iter().map(|(_, rival)| rival).collect();
+    Ok(Results { plan, on_files: false, compile_time, output, tappet, baselines })
+}
+
+/// One run of a program, which fails if it rejects anything.
+pub fn run_tappet(program: &Program, blocks: Blocks, options: Options) -> Result<(Checksum, Report), Failure> {
+    let executable = internal::executable(program);
+    let (sink, checksum) = ChecksumSink::new(executable.program());
+    let mut job = Job::default();
+    job.sources.push(Box::new(BlockSource::new(program.inputs().count(), blocks)));
+    job.sinks.push(Box::new(sink));
+    job.on_reject = Some(Box::new(|reject| Err(std::io::Error::other(format!("an event was rejected: {reject}")))));
+    job.options = options;
+    let report = executable.run(job)?;
+    let checksum = *checksum.lock().expect("nothing panics under the lock");
+    Ok((checksum, report))
+}
+
+fn input(plan: &Plan) -> Input {
+    let (workload, events) = (plan.workload, plan.events);
+    if plan.on_the_fly {
+        return Arc::new(move || workload.blocks(events));
+    }
+    let blocks: Vec<_> = workload.blocks(events).collect();
+    Arc::new(move || Box::new(blocks.clone().into_iter()))
+}
+
+/// Each baseline once, or if it is parallel once for each number of workers.
+fn rivals(plan: &Plan) -> Vec<(&'static Baseline, Rival)> {
+    let mut rivals: Vec<(&Baseline, Rival)> = Vec::new();
+    for baseline in plan.workload.baselines.iter().filter(|_| !plan.only_tappet) {
+        for workers in plan.settings.iter().map(|options| baseline.parallel.then_some(options.workers)) {
+            if !rivals.iter().any(|(_, rival)| rival.name == baseline.name && rival.workers == workers) {
+                rivals.push((baseline, Rival { name: baseline.name, workers, times: Vec::new() }));
+            }
+        }
+    }
+    rivals
+}
+
+/// The peak of a fresh process that makes its input on the fly. This one's would include the stored input,
+/// and whatever the allocator kept from other runs.
+fn peak_bytes(plan: &Plan, options: &Options) -> Result<Option<u64>, Failure> {
+    let mut command = Command::new(&plan.binary);
+    command.args(["bench", plan.workload.name, "--only-tappet", "--on-the-fly", "--runs=1"]);
+    command.arg(format!("--events={}", plan.events)).args(process::engine_flags(options)).stdout(Stdio::null());
+    Ok(process::run(&mut command)?.peak_bytes)
+}
+
+fn add_latency(total: &mut Option<Latency>, run: Option<Latency>) -> Result<(), Failure> {
+    match (total, run) {
+        (Some(total), Some(run)) => {
+            total.end_to_end.add(run.end_to_end)?;
+            for ((_, total), (_, stage)) in total.stages.iter_mut().zip(run.stages) {
+                total.add(stage)?;
+            }
+        }
+        (total, run) => *total = run,
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Agreement {
+    first: Option<(&'static str, Checksum)>,
+}
+
+impl Agreement {
+    fn check(&mut self, name: &'static str, checksum: Checksum) -> Result<(), Failure> {
+        match *self.first.get_or_insert((name, checksum)) {
+            (_, expected) if expected == checksum => Ok(()),
+            (first, expected) => {
+                Err(format!("the outputs differ: {first} gave {expected}; {name} gave {checksum}").into())
+            }
+        }
+    }
+}

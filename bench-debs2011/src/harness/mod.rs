@@ -1,0 +1,76 @@
+//! Runs Tappet and the baselines in turn, checks that they agree, and reports medians.
+
+mod files;
+mod memory;
+mod process;
+mod report;
+mod write;
+
+use std::error::Error;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use tappet::internal::engine::Latency;
+use tappet::internal::{self, Options};
+use tappet::{Compiler, Program};
+
+use crate::workloads::Workload;
+
+pub use files::file_to_file;
+pub use memory::{in_memory, run_tappet};
+pub use write::{Format, write_input};
+
+pub type Failure = Box<dyn Error + Send + Sync>;
+
+pub struct Plan {
+    pub workload: &'static Workload,
+    pub events: u64,
+    /// At least one.
+    pub runs: usize,
+    /// Each is measured as a contender of its own.
+    pub settings: Vec<Options>,
+    /// Makes only Tappet's timed runs.
+    pub only_tappet: bool,
+    /// Makes the input during each run, and so never holds it.
+    pub on_the_fly: bool,
+    /// The `tappet` binary, for what needs a process of its own.
+    pub binary: PathBuf,
+}
+
+pub struct Results<'a> {
+    pub plan: &'a Plan,
+    pub on_files: bool,
+    /// From source text to native code.
+    pub compile_time: Duration,
+    /// What every run gave.
+    pub output: String,
+    /// One for each of the plan's settings.
+    pub tappet: Vec<Measured>,
+    pub baselines: Vec<Rival>,
+}
+
+#[derive(Default)]
+pub struct Measured {
+    pub times: Vec<Duration>,
+    pub peak_bytes: Option<u64>,
+    pub latency: Option<Latency>,
+}
+
+pub struct Rival {
+    pub name: &'static str,
+    /// `None` for one plain thread.
+    pub workers: Option<NonZeroUsize>,
+    pub times: Vec<Duration>,
+}
+
+pub fn compile(workload: &Workload) -> Result<Program, Failure> {
+    Ok(Compiler::new().compile_text(&format!("{}.flow", workload.name), workload.program)?)
+}
+
+fn compile_to_native(workload: &Workload) -> Result<(Program, Duration), Failure> {
+    let start = Instant::now();
+    let program = compile(workload)?;
+    internal::executable(&program).prepare()?;
+    Ok((program, start.elapsed()))
+}

@@ -1,0 +1,163 @@
+//! `tappet bench`: generates a workload, and measures Tappet beside its baselines.
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueHint};
+use tappet::internal::{Options, RunError};
+use tappet_bench::harness::{self, Format, Plan};
+use tappet_bench::workloads::{WORKLOADS, Workload};
+
+use crate::failure::{Failure, Outcome};
+use crate::{console, values};
+
+/// About 4 GB of stored input.
+const STORED_EVENTS_MAX: u64 = 100_000_000;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// What to measure
+    #[arg(value_parser = PossibleValuesParser::new(WORKLOADS.map(|workload| workload.name))
+        .try_map(|name| Workload::named(&name).ok_or("no such workload")))]
+    workload: &'static Workload,
+
+    /// The length of the input [default: 5000000, or 500000 for `top`]
+    #[arg(long, value_name = "N", value_parser = values::count)]
+    events: Option<NonZeroU64>,
+
+    /// How often each contender runs [default: 5, or 1 with `--rate`]
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZeroUsize>,
+
+    /// Measure whole processes, from a JSON Lines file to another
+    #[arg(long, conflicts_with_all = ["rate", "on_the_fly"])]
+    files: bool,
+
+    /// Make the input during each run instead of storing it first; the time then includes making it
+    #[arg(long)]
+    on_the_fly: bool,
+
+    /// Make only Tappet's timed runs, as for a profiler
+    #[arg(long)]
+    only_tappet: bool,
+
+    /// Print one line of JSON for each combination of workers and batch size
+    #[arg(long)]
+    json: bool,
+
+    /// Only write the input: CSV if the name ends in `.csv`, otherwise JSON Lines; `-` is standard output
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["files", "json"])]
+    write: Option<PathBuf>,
+
+    /// Be the hand-written baseline of `--files`, from standard input to standard output
+    #[arg(long, hide = true)]
+    be_baseline: bool,
+
+    /// Threads; a list such as `1,2` compares them [default: the number of cores]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = values::workers, help_heading = "Engine")]
+    workers: Vec<NonZeroUsize>,
+
+    /// Slices for every keyed stage, or for one; may be repeated [default: one for each worker]
+    #[arg(long, value_name = "[STAGE=]N", value_parser = values::slices, help_heading = "Engine")]
+    slices: Vec<(Option<String>, NonZeroUsize)>,
+
+    /// The most events in a batch; a list such as `1,64,4096` compares them [default: 4096]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = values::batch, help_heading = "Engine")]
+    batch: Vec<NonZeroUsize>,
+
+    /// The longest wait to fill a batch [default: 500us]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration, help_heading = "Engine")]
+    linger: Option<Duration>,
+
+    /// Send N events a second, and measure latency from when each was due
+    #[arg(long, value_name = "N", value_parser = values::count, help_heading = "Engine")]
+    rate: Option<NonZeroU64>,
+}
+
+pub fn main(arguments: Arguments) -> Outcome {
+    let workload = arguments.workload;
+    let events = arguments.events.map_or(workload.usual_events, NonZeroU64::get);
+    if arguments.be_baseline {
+        (workload.on_files)(&mut io::stdin().lock(), &mut io::stdout().lock())?;
+    } else if let Some(path) = &arguments.write {
+        write(workload, events, path)?;
+    } else {
+        measure(&arguments, events)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(workload: &Workload, events: u64, path: &Path) -> Result<(), Failure> {
+    if path == Path::new("-") {
+        return harness::write_input(workload, events, Format::JsonLines, io::stdout().lock()).map_err(failure);
+    }
+    let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+    let format = if is_csv { Format::Csv } else { Format::JsonLines };
+    let file = File::create(path).map_err(harness::Failure::from);
+    let written = file.and_then(|file| harness::write_input(workload, events, format, BufWriter::new(file)));
+    written.map_err(|error| Failure::Failed(format!("cannot write {}: {error}", path.display())))
+}
+
+fn measure(arguments: &Arguments, events: u64) -> Result<(), Failure> {
+    if events > STORED_EVENTS_MAX && !arguments.on_the_fly {
+        let most = console::grouped(STORED_EVENTS_MAX);
+        return Err(Failure::Usage(format!("at most {most} events are stored; more need `--on-the-fly`")));
+    }
+    if cfg!(debug_assertions) {
+        console::warning("this is a debug build, so the figures say little; build with `--release`");
+    }
+    let plan = Plan {
+        workload: arguments.workload,
+        events,
+        runs: arguments.runs.map_or(if arguments.rate.is_some() { 1 } else { 5 }, NonZeroUsize::get),
+        settings: settings(arguments),
+        only_tappet: arguments.only_tappet,
+        on_the_fly: arguments.on_the_fly,
+        binary: std::env::current_exe()?,
+    };
+    let results = if arguments.files { harness::file_to_file(&plan) } else { harness::in_memory(&plan) };
+    let results = results.map_err(failure)?;
+    let json = || results.to_json().iter().map(|object| format!("{object}\n")).collect();
+    Ok(console::print(&if arguments.json { json() } else { results.to_string() })?)
+}
+
+/// Every combination of workers and batch size.
+fn settings(arguments: &Arguments) -> Vec<Options> {
+    let mut base = Options::default();
+    for (stage, count) in &arguments.slices {
+        match stage {
+            Some(stage) => {
+                base.stage_slices.retain(|(earlier, _)| earlier != stage);
+                base.stage_slices.push((stage.clone(), *count));
+            }
+            None => base.slices = Some(*count),
+        }
+    }
+    base.linger = arguments.linger.unwrap_or(base.linger);
+    base.rate = arguments.rate;
+    let or_default = |list: &[NonZeroUsize], default| if list.is_empty() { vec![default] } else { list.to_vec() };
+    let mut settings = Vec::new();
+    for workers in or_default(&arguments.workers, base.workers) {
+        for batch in or_default(&arguments.batch, base.batch) {
+            let mut options = base.clone();
+            (options.workers, options.batch) = (workers, batch);
+            settings.push(options);
+        }
+    }
+    settings
+}
+
+fn failure(error: harness::Failure) -> Failure {
+    match error.downcast::<RunError>() {
+        Ok(error) => (*error).into(),
+        Err(error) => match error.downcast::<io::Error>() {
+            Ok(error) => (*error).into(),
+            Err(error) => Failure::Failed(error.to_string()),
+        },
+    }
+}
