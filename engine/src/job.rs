@@ -51,6 +51,10 @@ pub struct Options {
     pub measure_latency: bool,
     /// The run fails, naming the stage and key, when the machines' state passes this many bytes.
     pub state_bytes_max: u64,
+    /// The run fails when one source holds back more events than this to put them in order.
+    pub reorder_events_max: u64,
+    /// A `late any` source is sorted on disk once it passes this many bytes.
+    pub sort_memory_bytes: u64,
 }
 
 impl Default for Options {
@@ -68,6 +72,8 @@ impl Default for Options {
             suspend_after: None,
             measure_latency: false,
             state_bytes_max: 8 << 30,
+            reorder_events_max: 20_000_000,
+            sort_memory_bytes: 256 << 20,
         }
     }
 }

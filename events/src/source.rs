@@ -11,6 +11,11 @@ pub trait Source: Send {
     /// The inputs that it feeds, as indexes into the program's.
     fn inputs(&self) -> &[usize];
 
+    /// Whether its events arrive as they happen, so that the clock must move when it is silent.
+    fn is_live(&self) -> bool {
+        false
+    }
+
     /// The next records, or `None` at the end.
     ///
     /// Workers call this, so it must not wait: it returns `Pending` and wakes `waker` later.

@@ -1,13 +1,40 @@
 //! Merges the sources into the one sequence, and cuts it into batches.
+//!
+//! Each source is a `lane`: its blocks are cut up by the `reader`, checked by the `gate` and put in order
+//! by the `buffer`. The lanes meet in the `merge`, which feeds the `builder`. Events that come in order
+//! pass as whole spans, and their rows are never copied.
+//!
+//! Unless a source is live, the steps, the rejects and their positions are a function of the sources'
+//! records: block boundaries, the batch size and timing decide only where batches end.
+
+mod buffer;
+mod builder;
+mod gate;
+mod lane;
+mod merge;
+mod pace;
+mod reader;
+mod sort;
+mod span;
+#[cfg(test)]
+mod tests;
 
 use std::task::Waker;
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
+use tappet_events::time::{SECOND, time_text};
 use tappet_events::{Source, Step};
 use tappet_language::ir::Input;
 
-use crate::batch::Batch;
-use crate::{InputReport, Options, RunError};
+use self::builder::Builder;
+use self::lane::Lane;
+use self::merge::{Limits, Merge, Stop};
+use self::pace::Pace;
+use crate::batch::{Batch, Due, Ending};
+use crate::{InputReport, Options, RunError, Until};
+
+/// `until` takes at most this many ticks, a batch each, so that its timers' output is written as it goes.
+const UNTIL_TICKS_MAX: u64 = 256;
 
 pub enum Next {
     Batch(Batch),
@@ -17,25 +44,210 @@ pub enum Next {
     Done,
 }
 
+#[derive(Clone, Copy)]
+struct Moment {
+    instant: Instant,
+    /// Nanoseconds since 1970. Only live sources look at it.
+    wall: i64,
+}
+
+type Clock = Box<dyn Fn() -> Moment + Send>;
+
+fn system_clock() -> Moment {
+    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Moment { instant: Instant::now(), wall: since_1970.as_nanos().try_into().unwrap_or(i64::MAX - 1) }
+}
+
 /// It is `Send`, and never blocks: the workers take turns to poll it.
-pub struct Sequencer {}
+pub struct Sequencer {
+    merge: Merge,
+    builder: Builder,
+    clock: Clock,
+    batch_size: usize,
+    linger: Duration,
+    pace: Option<Pace>,
+    /// When the open batch began to wait for more.
+    opened: Option<Instant>,
+    until: Option<Until>,
+    resume_after: Option<Step>,
+    suspend_after: u64,
+    phase: Phase,
+}
+
+enum Phase {
+    Reading,
+    /// The input has ended, and the clock runs on to `end`.
+    RunningOn {
+        end: i64,
+        stride: u64,
+    },
+    /// Reported once what came before it has been given.
+    Failed(RunError),
+    Done,
+}
 
 impl Sequencer {
     /// Everything up to and including `resume_after` is read and skipped.
     pub fn new(
-        _inputs: &[Input],
-        _sources: Vec<Box<dyn Source>>,
-        _options: &Options,
-        _resume_after: Option<Step>,
+        inputs: &[Input],
+        sources: Vec<Box<dyn Source>>,
+        options: &Options,
+        resume_after: Option<Step>,
     ) -> Result<Sequencer, RunError> {
-        Ok(Sequencer {})
+        let lanes = sources.into_iter().map(|source| Lane::new(inputs, source, options));
+        let merge = Merge::new(lanes.collect::<Result<_, _>>()?);
+        if merge.is_live() && resume_after.is_some() {
+            return Err(RunError::Setup("a run with a live input cannot resume: it has no replay".to_owned()));
+        }
+        Ok(Sequencer {
+            merge,
+            builder: Builder::new(inputs),
+            clock: Box::new(system_clock),
+            batch_size: options.batch.get(),
+            linger: options.linger,
+            pace: options.rate.map(Pace::new),
+            opened: None,
+            until: options.until,
+            resume_after,
+            suspend_after: options.suspend_after.unwrap_or(u64::MAX),
+            phase: Phase::Reading,
+        })
     }
 
-    pub fn poll(&mut self, _waker: &Waker) -> Result<Next, RunError> {
-        Ok(Next::Done)
+    pub fn poll(&mut self, waker: &Waker) -> Result<Next, RunError> {
+        match std::mem::replace(&mut self.phase, Phase::Done) {
+            Phase::Failed(error) => return Err(error),
+            Phase::Done => return Ok(Next::Done),
+            phase => self.phase = phase,
+        }
+        if let Some(wait) = self.skip(waker)? {
+            return Ok(wait);
+        }
+        loop {
+            let now = (self.clock)().instant;
+            let events = self.pace.as_ref().map_or(usize::MAX, |pace| pace.allowance(now));
+            let stop = self.advance(&Limits { size: self.batch_size, events, entry: self.suspend_after }, waker);
+            if !self.builder.is_empty() {
+                self.opened.get_or_insert(now);
+            }
+            let has_events = self.builder.events() > 0;
+            // Reading may have taken long, and the schedule starts from the first event.
+            let began = has_events && self.pace.as_mut().is_some_and(|pace| pace.begin((self.clock)().instant));
+            return Ok(match stop {
+                Ok(Stop::Limit) if self.builder.last().entry >= self.suspend_after => self.cut(Some(Ending::Suspend)),
+                Ok(Stop::Limit) => self.cut(None),
+                Ok(Stop::Paced) if began => continue,
+                Ok(Stop::Paced) => self.wait_for_pace(now),
+                Ok(Stop::Pending(wake_at)) => self.wait(now, wake_at),
+                Ok(Stop::Ended) => {
+                    self.builder.end();
+                    self.cut(Some(Ending::Finish))
+                }
+                Err(error) if self.builder.is_empty() => return Err(error),
+                Err(error) => {
+                    self.phase = Phase::Failed(error);
+                    self.cut(None)
+                }
+            });
+        }
     }
 
+    /// For each input, what the batches given so far held.
     pub fn reports(&self) -> Vec<InputReport> {
-        Vec::new()
+        self.builder.reports.clone()
+    }
+
+    /// Adds to the open batch: the sources' entries, and then one at a time the ticks of `until`.
+    fn advance(&mut self, limits: &Limits, waker: &Waker) -> Result<Stop, RunError> {
+        if let Phase::Reading = self.phase {
+            match self.merge.advance(&mut self.builder, limits, waker, &self.clock)? {
+                Stop::Ended => self.phase = self.plan_until(),
+                stop => return Ok(stop),
+            }
+        }
+        let last = self.builder.last();
+        match self.phase {
+            _ if last.entry >= limits.entry => Ok(Stop::Limit),
+            Phase::RunningOn { end, stride } if last.now < end => {
+                self.builder.tick(last.now.saturating_add_unsigned(stride).min(end));
+                Ok(Stop::Limit)
+            }
+            _ => Ok(Stop::Ended),
+        }
+    }
+
+    fn plan_until(&self) -> Phase {
+        let Step { now, entry } = self.builder.last();
+        let end = match self.until {
+            Some(Until::Time(time)) => time,
+            Some(Until::After(span)) if entry > 0 => now.saturating_add(span),
+            _ => now,
+        };
+        let end = end.min(i64::MAX - 1);
+        let stride = if entry == 0 { u64::MAX } else { end.abs_diff(now).div_ceil(UNTIL_TICKS_MAX).max(SECOND as u64) };
+        Phase::RunningOn { end, stride }
+    }
+
+    /// Replays what a snapshot covers, and drops it. Gives a wait if it has not got there yet.
+    fn skip(&mut self, waker: &Waker) -> Result<Option<Next>, RunError> {
+        let Some(target) = self.resume_after else { return Ok(None) };
+        let limits = Limits { size: self.batch_size, events: usize::MAX, entry: target.entry };
+        while self.builder.last().entry < target.entry {
+            let stop = self.advance(&limits, waker)?;
+            self.builder.cut(None, Due { first: (self.clock)().instant, gap_ns: 0.0 });
+            self.builder.reports.fill(InputReport::default());
+            match stop {
+                Stop::Pending(wake_at) => return Ok(Some(Next::Wait(wake_at))),
+                Stop::Ended => break,
+                Stop::Limit | Stop::Paced => {}
+            }
+        }
+        if self.builder.last() != target {
+            let (entry, time) = (target.entry, time_text(target.now));
+            return Err(RunError::Snapshot(format!("it was taken at entry {entry}, at {time}, of a different input")));
+        }
+        self.resume_after = None;
+        Ok(None)
+    }
+
+    /// When the open batch's first entry was due.
+    fn first_due(&self) -> Option<Instant> {
+        self.pace.as_ref().filter(|_| self.builder.events() > 0).and_then(|pace| pace.due(0)).or(self.opened)
+    }
+
+    /// When the open batch must go, full or not.
+    fn deadline(&self) -> Option<Instant> {
+        self.first_due()?.checked_add(self.linger)
+    }
+
+    fn wait(&mut self, now: Instant, wake_at: Option<Instant>) -> Next {
+        match self.deadline() {
+            Some(deadline) if deadline <= now => self.cut(None),
+            deadline => Next::Wait(deadline.into_iter().chain(wake_at).min()),
+        }
+    }
+
+    fn wait_for_pace(&mut self, now: Instant) -> Next {
+        let pace = self.pace.as_ref().expect("only a rate holds events back");
+        let (next, full) = (pace.due(self.builder.events()), pace.due(self.batch_size - 1));
+        match self.deadline() {
+            // No other event will be due in time, so lingering would gain nothing.
+            Some(deadline) if next > Some(deadline) => self.cut(None),
+            Some(_) => self.wait(now, full),
+            None => Next::Wait(next),
+        }
+    }
+
+    fn cut(&mut self, ending: Option<Ending>) -> Next {
+        let first = self.first_due().unwrap_or_else(|| (self.clock)().instant);
+        let due = Due { first, gap_ns: self.pace.as_ref().map_or(0.0, Pace::gap_ns) };
+        if let Some(pace) = &mut self.pace {
+            pace.note_sent(self.builder.events());
+        }
+        if ending.is_some() {
+            self.phase = Phase::Done;
+        }
+        self.opened = None;
+        Next::Batch(self.builder.cut(ending, due))
     }
 }

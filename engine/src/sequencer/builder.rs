@@ -1,0 +1,183 @@
+//! Numbers the entries of the sequence, and gathers them into a batch.
+
+use std::mem;
+use std::sync::Arc;
+
+use tappet_events::{Reject, Rows, Step, Type};
+use tappet_language::ir::Input;
+
+use super::buffer::Lateness;
+use super::span::{Layout, Span};
+use crate::InputReport;
+use crate::batch::{Batch, Due, Ending, Run};
+
+/// Shorter stretches of rows are copied together, because an engine pays for each run.
+const RUN_EVENTS_MIN: usize = 32;
+
+pub struct Builder {
+    inputs: Vec<Gathered>,
+    rejects: Vec<(Step, Reject)>,
+    events: usize,
+    last: Step,
+    /// The last entry of the batch before.
+    cut_at: u64,
+    pub reports: Vec<InputReport>,
+}
+
+/// One input's share of the batch.
+struct Gathered {
+    ty: Type,
+    timed: bool,
+    steps: Vec<Step>,
+    /// How many steps the batch before had, which is the best guess for this one.
+    expected: usize,
+    parts: Vec<Part>,
+}
+
+/// Consecutive rows, up to the first step of the next part.
+struct Part {
+    rows: Arc<Rows>,
+    first_row: usize,
+    first_step: usize,
+}
+
+impl Builder {
+    pub fn new(inputs: &[Input]) -> Builder {
+        let gathered = |Input { spec, .. }: &Input| Gathered {
+            ty: spec.event.clone(),
+            timed: spec.timed,
+            steps: Vec::new(),
+            expected: 0,
+            parts: Vec::new(),
+        };
+        Builder {
+            inputs: inputs.iter().map(gathered).collect(),
+            rejects: Vec::new(),
+            events: 0,
+            last: Step::START,
+            cut_at: 0,
+            reports: vec![InputReport::default(); inputs.len()],
+        }
+    }
+
+    pub fn last(&self) -> Step {
+        self.last
+    }
+
+    pub fn events(&self) -> usize {
+        self.events
+    }
+
+    pub fn size(&self) -> usize {
+        self.events + self.rejects.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.last.entry == self.cut_at && self.rejects.is_empty()
+    }
+
+    /// Adds the first `count` events of `span`, with a clock of at least `clock`.
+    pub fn push(&mut self, span: &Span, count: usize, clock: i64) {
+        let (chunk, start) = (&*span.chunk, span.events.start);
+        let times = &chunk.times[start..start + count];
+        let mut last = Step { now: self.last.now.max(span.first).max(clock), entry: self.last.entry };
+        let mut next_step = |time: i64| {
+            last = Step { now: last.now.max(time), entry: last.entry + 1 };
+            last
+        };
+        match &chunk.layout {
+            Layout::Single { first_row } => {
+                let input = &mut self.inputs[chunk.inputs[0]];
+                input.continue_at(&chunk.rows[0], first_row + start);
+                input.steps.extend(times.iter().map(|&time| next_step(time)));
+            }
+            Layout::Mixed(places) => {
+                for (&time, &(slot, row)) in times.iter().zip(&places[start..]) {
+                    let input = &mut self.inputs[chunk.inputs[usize::from(slot)]];
+                    input.continue_at(&chunk.rows[usize::from(slot)], row as usize);
+                    input.steps.push(next_step(time));
+                }
+            }
+        }
+        self.last = last;
+        self.events += count;
+    }
+
+    /// Adds an entry that moves the clock, unless the clock is there already.
+    pub fn tick(&mut self, now: i64) {
+        if now > self.last.now {
+            self.last = Step { now, entry: self.last.entry + 1 };
+        }
+    }
+
+    /// Adds the entry in which the input ends. If there was no other, the clock reads 1970.
+    pub fn end(&mut self) {
+        self.last = Step { now: if self.last.entry == 0 { 0 } else { self.last.now }, entry: self.last.entry + 1 };
+    }
+
+    pub fn reject(&mut self, reject: Reject, lateness: Option<Lateness>) {
+        if let Some(Lateness { input, by }) = lateness {
+            let needed = &mut self.reports[input].late_needed;
+            *needed = Some(by).max(*needed);
+        }
+        self.rejects.push((Step { now: self.last.now, entry: self.last.entry + 1 }, reject));
+    }
+
+    pub fn cut(&mut self, ending: Option<Ending>, due: Due) -> Batch {
+        let mut runs = Vec::new();
+        for (input, gathered) in self.inputs.iter_mut().enumerate() {
+            self.reports[input].events += gathered.steps.len() as u64;
+            gathered.cut(input, &mut runs);
+        }
+        (self.events, self.cut_at) = (0, self.last.entry);
+        Batch { runs, rejects: mem::take(&mut self.rejects), last: self.last, ending, due }
+    }
+}
+
+impl Gathered {
+    /// The next step will be that of this row.
+    #[inline]
+    fn continue_at(&mut self, rows: &Arc<Rows>, row: usize) {
+        let first_step = self.steps.len();
+        let follows =
+            |part: &Part| Arc::ptr_eq(&part.rows, rows) && part.first_row + first_step - part.first_step == row;
+        if !self.parts.last().is_some_and(follows) {
+            self.steps.reserve(self.expected.saturating_sub(first_step));
+            self.parts.push(Part { rows: rows.clone(), first_row: row, first_step });
+        }
+    }
+
+    fn cut(&mut self, input: usize, runs: &mut Vec<Run>) {
+        let steps = mem::take(&mut self.steps);
+        self.expected = steps.len();
+        if self.timed && self.parts.len() == 1 {
+            let Part { rows, first_row, .. } = self.parts.remove(0);
+            return runs.push(Run { input, rows, first_row, steps });
+        }
+        let mut parts = self.parts.drain(..).peekable();
+        let (mut copy, mut copied_steps) = (Rows::new(self.ty.words()), Vec::new());
+        let close = |copy: &mut Rows, steps: &mut Vec<Step>, runs: &mut Vec<Run>| {
+            if !steps.is_empty() {
+                let rows = Arc::new(mem::replace(copy, Rows::new(copy.width)));
+                runs.push(Run { input, rows, first_row: 0, steps: mem::take(steps) });
+            }
+        };
+        while let Some(Part { rows, first_row, first_step }) = parts.next() {
+            let steps = &steps[first_step..parts.peek().map_or(steps.len(), |next| next.first_step)];
+            if self.timed && steps.len() >= RUN_EVENTS_MIN {
+                close(&mut copy, &mut copied_steps, runs);
+                runs.push(Run { input, rows, first_row, steps: steps.to_vec() });
+                continue;
+            }
+            for (row, step) in (first_row..).zip(steps) {
+                let time_word = copy.words.len();
+                copy.push_row(&self.ty, rows.row(row));
+                if !self.timed {
+                    copy.words[time_word] = step.now as u64;
+                }
+            }
+            copied_steps.extend_from_slice(steps);
+        }
+        close(&mut copy, &mut copied_steps, runs);
+    }
+}
