@@ -87,3 +87,9 @@ pub fn fault_reject(
     reject.record = event.map(|(ty, event)| json::value_text(ty, event));
     reject
 }
+
+/// `key` is JSON.
+pub fn state_limit_error(node: &str, key: Option<String>, limit: u64) -> RunError {
+    let key = key.map(|key| format!(" for key {key}")).unwrap_or_default();
+    RunError::Failed(format!("the state has passed its limit of {limit} bytes, in `{node}`{key}"))
+}

@@ -10,7 +10,7 @@ use super::evaluate::{Context, Frame};
 use super::instance::{Cause, Instance, Rules, TooLarge, Turn, fault_of};
 use super::meter::{Meter, bytes_of_all, bytes_of_key};
 use crate::RunError;
-use crate::outlet::fault_reject;
+use crate::outlet::{fault_reject, state_limit_error};
 
 /// An event with its key.
 pub type Keyed = (Value, Datum);
@@ -199,9 +199,4 @@ fn report(
 fn too_large(machine: &Machine, key: Option<&Value>, flow: &Flow<'_>) -> RunError {
     let key = key.filter(|_| !machine.key.fields().is_empty()).map(|key| json::value_text(&machine.key, key));
     state_limit_error(&machine.name, key, flow.context.state_bytes_max)
-}
-
-pub fn state_limit_error(node: &str, key: Option<String>, limit: u64) -> RunError {
-    let key = key.map(|key| format!(" for key {key}")).unwrap_or_default();
-    RunError::Failed(format!("the state has passed its limit of {limit} bytes, in `{node}`{key}"))
 }

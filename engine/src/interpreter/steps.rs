@@ -6,8 +6,8 @@ use tappet_language::ir::{By, Node, Program};
 use super::datum::Datum;
 use super::evaluate::{Context, Frame};
 use super::instance::{TooLarge, fault_of};
-use super::stage::{Flow, Stage, state_limit_error};
-use crate::outlet::fault_reject;
+use super::stage::{Flow, Stage};
+use crate::outlet::{fault_reject, state_limit_error};
 use crate::{Executable, RunError};
 
 /// What makes a step.

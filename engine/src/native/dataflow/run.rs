@@ -1,0 +1,133 @@
+//! What the workers of one run share.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tappet_events::Step;
+use tappet_operators::memory::budget;
+
+use super::exit::Exit;
+use super::intake::Intake;
+use super::latency::Latencies;
+use super::placement::Placement;
+use crate::native::Native;
+use crate::native::plan::StageId;
+use crate::native::runtime::Context;
+use crate::outlet::Outlet;
+use crate::sequencer::Sequencer;
+use crate::snapshot::Section;
+use crate::{Job, Options, Report, RunError, Snapshot};
+
+pub struct Run {
+    pub native: Arc<Native>,
+    pub options: Options,
+    pub placement: Placement,
+    pub resume: Option<Snapshot>,
+    /// A secret, so that nobody can choose keys that collide.
+    pub seed: u64,
+    pub intake: Intake,
+    pub exit: Exit,
+    pub latencies: Option<Latencies>,
+    pub remains: Mutex<Remains>,
+    started: Instant,
+    /// The first batch that is not to be run, after a failure. Those before it are still written.
+    stop_at: AtomicU64,
+    failure: Mutex<Option<RunError>>,
+    aborted: AtomicBool,
+    /// The bytes of state on each worker.
+    held: Vec<AtomicI64>,
+}
+
+/// What the slices leave after the last batch.
+#[derive(Default)]
+pub struct Remains {
+    pub pending_timers: u64,
+    pub suspended_at: Option<Step>,
+    pub sections: Vec<(StageId, usize, Section)>,
+}
+
+/// A worker that panics aborts the run, so what it was changing is not used again.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Run {
+    pub fn new(native: Arc<Native>, job: Job) -> Result<Run, RunError> {
+        let Job { sources, sinks, on_reject, options, resume } = job;
+        let placement = Placement::new(&native.plan, &options)?;
+        let resume_after = resume.as_ref().map(Snapshot::step);
+        let sequencer = Sequencer::new(&native.program.inputs, sources, &options, resume_after)?;
+        Ok(Run {
+            seed: getrandom::u64().map_err(|error| RunError::Failed(format!("cannot draw a random seed: {error}")))?,
+            intake: Intake::new(sequencer, placement.workers),
+            exit: Exit::new(Outlet::new(native.program.outputs.len(), sinks, on_reject, options.strict)),
+            latencies: options.measure_latency.then(|| Latencies::new(&native.plan)),
+            remains: Mutex::default(),
+            started: Instant::now(),
+            stop_at: AtomicU64::new(u64::MAX),
+            failure: Mutex::new(None),
+            aborted: AtomicBool::new(false),
+            held: (0..placement.workers).map(|_| AtomicI64::new(0)).collect(),
+            native,
+            options,
+            placement,
+            resume,
+        })
+    }
+
+    pub fn context(&self, stage: StageId) -> Context {
+        let lanes = |edge| self.placement.lanes(&self.native.plan, edge);
+        Context::new(self.native.clone(), stage, self.seed, self.options.state_bytes_max, lanes)
+    }
+
+    pub fn elapsed_ns(&self) -> u64 {
+        if self.latencies.is_some() { self.started.elapsed().as_nanos() as u64 } else { 0 }
+    }
+
+    /// Tells the others what this worker holds, and allows it what they leave.
+    pub fn share_budget(&self, worker: usize) {
+        self.held[worker].store(budget::held(), SeqCst);
+        let others = self.held.iter().map(|held| held.load(SeqCst)).sum::<i64>() - budget::held();
+        budget::allow(i64::try_from(self.options.state_bytes_max).unwrap_or(i64::MAX).saturating_sub(others));
+    }
+
+    pub fn goes_on_to(&self, batch: u64) -> bool {
+        batch < self.stop_at.load(SeqCst)
+    }
+
+    /// Stops the run before `batch`. The failure of the earliest batch is the one reported.
+    pub fn fail(&self, batch: u64, error: RunError) {
+        let mut failure = lock(&self.failure);
+        if batch < self.stop_at.fetch_min(batch, SeqCst) {
+            *failure = Some(error);
+        }
+        self.intake.wake_all();
+    }
+
+    /// Ends every worker at once, because one has panicked.
+    pub fn abort(&self) {
+        self.aborted.store(true, SeqCst);
+        self.fail(0, RunError::Failed("a worker stopped on an internal error".to_owned()));
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        self.aborted.load(SeqCst)
+    }
+
+    pub fn finish(self) -> Result<Report, RunError> {
+        let failure = lock(&self.failure).take();
+        let report = self.exit.into_outlet().finish(failure.map_or(Ok(()), Err))?;
+        let Remains { pending_timers, suspended_at, mut sections } = std::mem::take(&mut *lock(&self.remains));
+        sections.sort_by_key(|(stage, slice, _)| (*stage, *slice));
+        let sections = sections.into_iter().map(|(_, _, section)| section).collect();
+        Ok(Report {
+            inputs: self.intake.reports(),
+            pending_timers,
+            snapshot: suspended_at.map(|step| Snapshot::new(step, sections)),
+            latency: self.latencies.map(|latencies| latencies.finish(&self.native.plan)),
+            ..report
+        })
+    }
+}

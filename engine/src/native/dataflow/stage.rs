@@ -1,0 +1,113 @@
+//! The operator that runs one worker's slices of one stage.
+
+use std::rc::Rc;
+
+use timely::dataflow::Scope;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+
+use super::inbox::{Arrived, Inbox};
+use super::outbox::{Links, Outbox, Pool};
+use super::run::{Run, lock};
+use crate::batch::Ending;
+use crate::native::order::{Orderer, Part};
+use crate::native::plan::{Destination, StageId};
+use crate::native::runtime::Context;
+use crate::native::slice::{Slice, StageProgram};
+
+struct Stage {
+    run: &'static Run,
+    id: StageId,
+    worker: usize,
+    slices: Vec<Slice<'static>>,
+    context: Context,
+    orderer: Orderer,
+    outbox: Outbox,
+    pool: Rc<Pool>,
+}
+
+pub fn build<'scope>(
+    scope: Scope<'scope, ()>,
+    run: &'static Run,
+    id: StageId,
+    program: &'static StageProgram<'static>,
+    pool: &Rc<Pool>,
+    links: &mut Links<'scope>,
+) {
+    let (worker, count) = (scope.index(), run.placement.slices[id]);
+    let here = (0..count).filter(|&slice| run.placement.worker_of(id, slice) == worker);
+    let mut slices: Vec<_> = here.map(|index| Slice::new(program, index)).collect();
+    if let Some(Err(error)) = run.resume.as_ref().map(|snapshot| Slice::restore(&mut slices, count, run.seed, snapshot))
+    {
+        run.fail(0, error);
+    }
+    let mut builder = OperatorBuilder::new(run.native.plan.stages[id].name.clone(), scope);
+    let mut inbox = Inbox::new(run, Some(id), &mut builder, links);
+    let outbox = Outbox::new(run, id, &mut builder, links);
+    let (context, orderer, pool) = (run.context(id), Orderer::default(), pool.clone());
+    let mut stage = Stage { run, id, worker, slices, context, orderer, outbox, pool };
+    let mut next = 0;
+    builder.build(move |capabilities| {
+        stage.outbox.capabilities = capabilities;
+        move |frontiers| {
+            inbox.receive();
+            while let Some(arrived) = inbox.take(|batch| batch == next && run.goes_on_to(batch)) {
+                stage.handle(arrived);
+                next += 1;
+            }
+            if frontiers.iter().all(|frontier| frontier.is_empty()) {
+                stage.outbox.capabilities.clear();
+            }
+        }
+    });
+}
+
+impl Stage {
+    fn handle(&mut self, Arrived { header, mut chunks, sent }: Arrived) {
+        let (run, edges) = (self.run, &self.run.native.plan.edges);
+        self.pool.open_lanes(&mut self.context);
+        run.share_budget(self.worker);
+
+        // Shared chunks first, and then each slice's together.
+        let slice_of = |edge: usize, slice: usize| matches!(edges[edge].to, Destination::Keyed { .. }).then_some(slice);
+        chunks.sort_unstable_by_key(|chunk| slice_of(chunk.edge, chunk.slice));
+        let mut rest = chunks.iter().peekable();
+        let mut parts_for = |slice: Option<usize>, parts: &mut Vec<_>| {
+            while let Some(chunk) = rest.next_if(|chunk| slice_of(chunk.edge, chunk.slice) == slice) {
+                let (Destination::Keyed { port, .. } | Destination::Shared { port, .. }) = edges[chunk.edge].to else {
+                    unreachable!("a stage is sent only what it reads");
+                };
+                parts.push(Part { rows: &chunk.rows, stream: port as u32, layout: edges[chunk.edge].row });
+            }
+        };
+        let mut parts = Vec::new();
+        parts_for(None, &mut parts);
+        let shared = parts.len();
+        for slice in &mut self.slices {
+            parts.truncate(shared);
+            parts_for(Some(slice.index), &mut parts);
+            let events = self.orderer.order(&parts, header.entries.clone());
+            slice.run(&mut self.context, &events, header.last, header.ending == Some(Ending::Finish));
+            if let Some(error) = self.context.failure.take() {
+                return run.fail(header.batch, error);
+            }
+        }
+
+        self.outbox.send(&header, &mut self.context);
+        if let Some(latencies) = &run.latencies {
+            latencies.record_stage(self.id, &sent, run.elapsed_ns());
+        }
+        self.pool.give_back(chunks);
+        match header.ending {
+            Some(Ending::Finish) => {
+                let pending: u64 = self.slices.iter().map(Slice::pending_timers).sum();
+                lock(&run.remains).pending_timers += pending;
+            }
+            Some(Ending::Suspend) => {
+                let sections = self.slices.iter().filter_map(|slice| Some((self.id, slice.index, slice.save()?)));
+                let mut sections: Vec<_> = sections.collect();
+                lock(&run.remains).sections.append(&mut sections);
+            }
+            None => {}
+        }
+    }
+}

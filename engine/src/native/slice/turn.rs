@@ -1,0 +1,375 @@
+//! One slice's work on one batch.
+
+use std::{ptr, slice};
+
+use tappet_events::{EventRef, Row, Step};
+use tappet_operators::memory::{self, Shape, budget};
+
+use super::instances::Slot;
+use super::program::Port;
+use super::{Slice, StageProgram};
+use crate::batch::Run;
+use crate::native::layout::{Cause, KEY, NEVER, STATE, entry, outcome};
+use crate::native::plan::SOURCE;
+use crate::native::runtime::hash::HAS_LONG_TEXT;
+use crate::native::runtime::{Context, Origin};
+
+/// The events whose instances are fetched into the cache together, before any of them is handled.
+const LOOKAHEAD: usize = 32;
+const NO_GUESS: Slot = Slot::MAX;
+
+pub struct Turn<'t, 'a> {
+    slice: &'t mut Slice<'a>,
+    context: &'t mut Context,
+    program: &'a StageProgram<'a>,
+    /// Every timer due before this step has fired.
+    fired_before: Step,
+    key_view: Vec<u64>,
+}
+
+/// An event as the code takes it.
+#[derive(Clone, Copy)]
+struct Event {
+    words: *const u64,
+    heap: *const u8,
+}
+
+const NO_EVENT: Event = Event { words: ptr::null(), heap: ptr::null() };
+
+/// An owned copy of an event with collections, which code cannot read in their row form.
+struct Unpacked<'a>(&'a Shape, Vec<u64>);
+
+impl<'a> Unpacked<'a> {
+    fn new(shape: &'a Shape, row: Row<'_>) -> Unpacked<'a> {
+        let mut words = row.words[..shape.words].to_vec();
+        memory::unpack(shape, &mut words, row.heap);
+        Unpacked(shape, words)
+    }
+}
+
+impl Drop for Unpacked<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the words were unpacked with this shape, so they own what they point at.
+        unsafe { memory::release(self.0, self.1.as_mut_ptr()) }
+    }
+}
+
+#[inline]
+fn with_event<T>(shape: &Shape, row: Row<'_>, handle: impl FnOnce(Event) -> T) -> T {
+    let unpacked = (!shape.collections.is_empty()).then(|| Unpacked::new(shape, row));
+    handle(match &unpacked {
+        Some(unpacked) => Event { words: unpacked.1.as_ptr(), heap: ptr::null() },
+        None => Event { words: row.words.as_ptr(), heap: row.heap.as_ptr() },
+    })
+}
+
+#[inline]
+fn prefetch(address: *const u64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Runs the source's code over some rows of one input.
+pub fn run_source(context: &mut Context, run: &Run) {
+    let native = context.native.clone();
+    let shape = &native.plan.streams[native.program.inputs[run.input].stream].event;
+    assert!(run.rows.width == shape.words && run.first_row + run.steps.len() <= run.rows.len(), "a run fits its input");
+    let at_once = if shape.collections.is_empty() { run.steps.len().max(1) } else { 1 };
+    for (index, steps) in run.steps.chunks(at_once).enumerate() {
+        let row = Row { words: &run.rows.words[(run.first_row + index) * shape.words..], heap: &run.rows.heap };
+        // SAFETY: there is a row of this input for each step. The code only reads the steps.
+        let outcome = with_event(shape, row, |event| unsafe {
+            let handler = native.image.handlers[SOURCE];
+            handler(context, run.input as u64, steps.as_ptr().cast_mut().cast(), event.words, event.heap, steps.len())
+        });
+        if outcome != outcome::IGNORED {
+            return context.pass_state_limit(&native.plan.stages[SOURCE].name, None);
+        }
+    }
+}
+
+impl<'t, 'a> Turn<'t, 'a> {
+    pub fn new(slice: &'t mut Slice<'a>, context: &'t mut Context) -> Turn<'t, 'a> {
+        Turn { program: slice.program, slice, context, fired_before: Step::START, key_view: Vec::new() }
+    }
+
+    pub fn events(&mut self, events: &[EventRef<'_>]) {
+        let program = self.program;
+        let mut guesses = [NO_GUESS; LOOKAHEAD];
+        for group in events.chunks(LOOKAHEAD) {
+            for (event, guess) in group.iter().zip(&mut guesses) {
+                let port = &program.ports[event.stream as usize];
+                let hash = event.rows.words.get(event.offset as usize + port.row.hash()).copied().unwrap_or(0);
+                *guess = self.slice.instances.guess(hash).unwrap_or(NO_GUESS);
+                self.fetch(if *guess == NO_GUESS { 0 } else { *guess });
+            }
+            for (&event, &guess) in group.iter().zip(&guesses) {
+                let port = &program.ports[event.stream as usize];
+                if port.shared {
+                    self.shared_event(event, port)
+                } else {
+                    self.keyed_event(event, port, guess)
+                }
+                if self.context.failure.is_some() {
+                    return;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn fetch(&mut self, slot: Slot) {
+        let (instance, last) = (self.slice.instances.address(slot), self.program.layout.words - 1);
+        [0, last.min(8), last.min(16)].into_iter().for_each(|word| prefetch(instance.wrapping_add(word)));
+    }
+
+    #[inline]
+    fn keyed_event(&mut self, event: EventRef<'_>, port: &Port<'_>, guess: Slot) {
+        let row = &event.rows.words[event.offset as usize..][..port.row.width];
+        let header = &row[port.row.step..][..3];
+        let (step, hash) = (Step { now: header[0] as i64, entry: header[1] }, header[2]);
+        let mut key = row[port.row.key()..].as_ptr();
+        if hash & HAS_LONG_TEXT != 0 {
+            key = self.view_key(&row[port.row.key()..], &event.rows.heap);
+        }
+        let instances = &self.slice.instances;
+        // SAFETY: the key is a view of the row, and a guess comes from these instances.
+        let mut found = unsafe {
+            if guess != NO_GUESS && instances.holds(guess, hash, key) { Some(guess) } else { instances.find(hash, key) }
+        };
+        if let Some(slot) = found.filter(|&slot| self.is_due_before(slot, step)) {
+            self.fire_before(slot, step);
+            found = found.filter(|&slot| !self.slice.instances.is_vacant(slot));
+        }
+        // SAFETY: the row outlasts this call, by the end of which the slot is kept or cleared.
+        let slot = found.unwrap_or_else(|| unsafe { self.slice.instances.spare(hash, key) });
+        self.begin(step, Origin { kind: event.stream as u8, rows: event.rows, offset: event.offset, key: ptr::null() });
+        let row = Row { words: row, heap: &event.rows.heap };
+        let outcome = with_event(port.event, row, |data| self.call(event.stream.into(), slot, data));
+        self.conclude(slot, found.is_none(), outcome, Some(event));
+        self.queue(slot);
+    }
+
+    #[cold]
+    fn view_key(&mut self, words: &[u64], heap: &[u8]) -> *const u64 {
+        let shape = &self.program.layout.key;
+        self.key_view.clear();
+        self.key_view.extend_from_slice(&words[..shape.words]);
+        memory::view_row(shape, &mut self.key_view, heap);
+        self.key_view.as_ptr()
+    }
+
+    #[inline(never)]
+    fn shared_event(&mut self, event: EventRef<'_>, port: &Port<'_>) {
+        let header = event.row().skip(port.row.step).words;
+        let step = Step { now: header[0] as i64, entry: header[1] };
+        self.fire_all_before(step);
+        let origin = Origin { kind: event.stream as u8, rows: event.rows, offset: event.offset, key: ptr::null() };
+        with_event(port.event, event.row(), |data| {
+            self.begin(step, origin);
+            let entry = entry::SHARED_HANDLER + u64::from(event.stream);
+            // SAFETY: a shared handler has no instance, and the event is of its port's type.
+            let outcome = unsafe { (self.program.handler)(self.context, entry, &mut 0, data.words, data.heap, 0) };
+            if outcome == outcome::IGNORED {
+                if port.handled {
+                    self.broadcast(step, origin, event.stream.into(), data, Some(event));
+                }
+            } else if self.slice.index == 0 || matches!(Cause::of(outcome).0, Cause::StateLimit) {
+                // Every slice meets the same fault, and one reports it.
+                self.report(outcome, None, Some(event));
+            }
+        });
+    }
+
+    pub fn end(&mut self, step: Step) {
+        if self.program.handles_end {
+            self.broadcast(step, Origin::without_event(Origin::END, ptr::null()), entry::END, NO_EVENT, None);
+        }
+    }
+
+    fn broadcast(&mut self, step: Step, origin: Origin, entry: u64, data: Event, event: Option<EventRef<'_>>) {
+        for slot in self.slice.instances.slots().collect::<Vec<Slot>>() {
+            if self.context.failure.is_some() {
+                return;
+            }
+            let key = self.slice.instances.address(slot).wrapping_add(KEY);
+            self.begin(step, Origin { key, ..origin });
+            let outcome = self.call(entry, slot, data);
+            self.conclude(slot, false, outcome, event);
+            self.queue(slot);
+        }
+    }
+
+    #[inline]
+    fn begin(&mut self, step: Step, origin: Origin) {
+        (self.context.step, self.context.origin, self.context.budget) = (step, origin, self.program.step_budget);
+    }
+
+    #[inline]
+    fn call(&mut self, entry: u64, slot: Slot, event: Event) -> u64 {
+        let instance = self.slice.instances.address(slot);
+        // SAFETY: the code was compiled for this layout of instances, and an event is of its port's type.
+        unsafe { (self.program.handler)(self.context, entry, instance, event.words, event.heap, 0) }
+    }
+
+    /// Keeps or frees the instance after its code has run.
+    #[inline]
+    fn conclude(&mut self, slot: Slot, is_new: bool, outcome: u64, event: Option<EventRef<'_>>) {
+        match (outcome, is_new) {
+            (outcome::RESTED | outcome::IGNORED, false) => {}
+            (outcome::RESTED, true) => self.keep(slot),
+            (outcome::DONE, false) => self.slice.instances.remove(slot),
+            (outcome::IGNORED | outcome::DONE, true) => self.slice.instances.clear(slot),
+            (fault, _) => self.recover(slot, is_new, fault, event),
+        }
+    }
+
+    fn keep(&mut self, slot: Slot) {
+        self.slice.instances.keep(slot);
+        if budget::exceeded_with(0) {
+            self.report(Cause::StateLimit.at(0), Some(slot), None);
+        }
+    }
+
+    #[cold]
+    fn recover(&mut self, slot: Slot, is_new: bool, fault: u64, event: Option<EventRef<'_>>) {
+        self.report(fault, Some(slot), event);
+        if is_new && (fault & outcome::BEGUN == 0 || self.context.failure.is_some()) {
+            return self.slice.instances.clear(slot);
+        }
+        let outcome = self.call(entry::RECOVER, slot, NO_EVENT);
+        if outcome != outcome::RESTED {
+            if matches!(Cause::of(outcome).0, Cause::StateLimit) {
+                self.report(outcome, Some(slot), None);
+            }
+            if is_new {
+                self.slice.instances.words_mut(slot)[STATE] = 0;
+            }
+            self.refresh_due(slot);
+        }
+        if is_new {
+            self.keep(slot);
+        }
+    }
+
+    #[cold]
+    fn report(&mut self, fault: u64, slot: Option<Slot>, event: Option<EventRef<'_>>) {
+        let shape = &self.program.layout.key;
+        // SAFETY: the slot of a cause that is being handled has its key, or a live view of it.
+        let key = slot.map(|slot| unsafe { memory::to_value(shape, self.slice.instances.address(slot).add(KEY)) });
+        let event = event.map(|event| {
+            let ty = &self.program.ports[event.stream as usize].event.ty;
+            (ty, event.row().to_value(ty))
+        });
+        let (key, event) = (key.as_ref().map(|key| (&shape.ty, key)), event.as_ref().map(|(ty, event)| (*ty, event)));
+        self.context.report(fault, self.program.node, key, event);
+    }
+
+    /// The words of the step at which the slot is due, and the time that it is queued for.
+    #[inline]
+    fn clock(&mut self, slot: Slot) -> Option<&mut [u64]> {
+        let layout = self.program.layout;
+        // SAFETY: these three words are within the slot, which these instances gave.
+        (layout.timers > 0)
+            .then(|| unsafe { slice::from_raw_parts_mut(self.slice.instances.address(slot).add(layout.due), 3) })
+    }
+
+    #[inline]
+    fn due(&mut self, slot: Slot) -> Step {
+        self.clock(slot).map_or(Step::NEVER, |clock| Step { now: clock[0] as i64, entry: clock[1] })
+    }
+
+    #[inline]
+    fn is_due_before(&mut self, slot: Slot, step: Step) -> bool {
+        let due = self.due(slot);
+        due < step && due.now != NEVER
+    }
+
+    /// A timer set for now or earlier is due in this step, and any other in the step of its own time.
+    fn refresh_due(&mut self, slot: Slot) {
+        let (earliest, step) = (self.program.earliest_deadline(self.slice.instances.words(slot)), self.context.step);
+        let due = if earliest > step.now { Step { now: earliest, entry: 0 } } else { step };
+        if let Some(clock) = self.clock(slot) {
+            (clock[0], clock[1]) = (due.now as u64, due.entry);
+        }
+    }
+
+    /// Makes sure that the queue looks at the slot in time. A deadline that moves later costs nothing.
+    #[inline]
+    fn queue(&mut self, slot: Slot) {
+        if let Some(clock) = self.clock(slot).filter(|clock| (clock[0] as i64) < clock[2] as i64) {
+            let time = clock[0];
+            clock[2] = time;
+            self.slice.timers.push(time as i64, slot);
+        }
+    }
+
+    pub fn fire_all_before(&mut self, step: Step) {
+        if self.program.layout.timers == 0 || step <= self.fired_before {
+            return;
+        }
+        self.fired_before = step;
+        let (mut due, queued) = (Vec::new(), self.program.layout.queued());
+        self.slice.timers.take_due(step.now, &mut due);
+        for group in due.chunks(LOOKAHEAD) {
+            group.iter().for_each(|&(_, slot)| self.fetch(slot));
+            for &(time, slot) in group {
+                let queued = &mut self.slice.instances.words_mut(slot)[queued];
+                if *queued as i64 == time {
+                    *queued = NEVER as u64;
+                    self.fire_before(slot, step);
+                    self.queue(slot);
+                }
+            }
+        }
+        // A deadline that moves earlier leaves its old entry behind.
+        let slots = self.slice.instances.slot_count();
+        if self.slice.timers.len() > 2 * slots + LOOKAHEAD {
+            self.slice.timers.clear();
+            for slot in 0..slots as Slot {
+                self.slice.instances.words_mut(slot)[queued] = NEVER as u64;
+                self.queue(slot);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn fire_before(&mut self, slot: Slot, before: Step) {
+        while self.is_due_before(slot, before) && self.context.failure.is_none() {
+            let (step, key) = (self.due(slot), self.slice.instances.address(slot).wrapping_add(KEY));
+            self.begin(step, Origin::without_event(Origin::TIMER, key));
+            self.fire_in_step(slot, step.now);
+        }
+    }
+
+    fn fire_in_step(&mut self, slot: Slot, now: i64) {
+        let program = self.program;
+        while !self.slice.instances.is_vacant(slot) && self.context.failure.is_none() {
+            let instance = self.slice.instances.words_mut(slot);
+            let mut due = program.pending(instance).filter(|(_, _, deadline)| *deadline <= now);
+            let Some((timer, place, _)) = due.next() else {
+                drop(due);
+                return self.refresh_due(slot);
+            };
+            let spent = if self.context.budget == 0 {
+                due.fold(1 << timer, |all, (timer, ..)| all | 1 << timer)
+            } else {
+                drop(due);
+                1u64 << timer
+            };
+            instance[STATE] |= spent << 32;
+            if self.context.budget == 0 {
+                self.report(Cause::BudgetSpent.at(place), Some(slot), None);
+                continue;
+            }
+            self.context.budget -= 1;
+            let outcome = self.call(entry::TIMER + timer as u64, slot, NO_EVENT);
+            self.conclude(slot, false, outcome, None);
+        }
+    }
+}
