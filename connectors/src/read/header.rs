@@ -1,0 +1,134 @@
+//! Finds a table's header, and in it the column of each field.
+
+use std::sync::Arc;
+
+use super::Reading;
+use super::feed::Feed;
+use super::flaw::nearest;
+use super::plan::{Plan, Slot};
+use super::row::{self, Dialect, Extent};
+use crate::InputFormat;
+use crate::json::fold;
+use crate::values::shown;
+
+/// The most columns that a message lists.
+const LISTED_MAX: usize = 30;
+
+#[derive(Debug)]
+pub struct Header {
+    pub dialect: Dialect,
+    /// The row as it was written, to know it when it is repeated.
+    pub row: Vec<u8>,
+    pub names: Vec<String>,
+    /// The cells that a row must have: those up to the last name.
+    pub width_min: usize,
+    /// For each input, its slots with their columns.
+    pub columns: Vec<Vec<(usize, usize)>>,
+    /// The column that says which input a row is for.
+    pub stream: Option<usize>,
+}
+
+/// The delimiters that a file may have, likeliest first.
+pub fn delimiters(reading: &Reading, hint: Option<InputFormat>) -> Vec<u8> {
+    match (reading.options.delimiter, reading.options.format, hint) {
+        (Some(delimiter), ..) => vec![delimiter],
+        (_, Some(InputFormat::Tsv), _) => vec![b'\t'],
+        (.., Some(InputFormat::Tsv)) => b"\t,;|".to_vec(),
+        _ => b",;\t|".to_vec(),
+    }
+}
+
+/// The delimiter that a first line of Excel's `sep=;` states.
+pub fn stated_delimiter(line: &[u8]) -> Option<u8> {
+    match line.strip_suffix(b"\r").unwrap_or(line) {
+        [b's', b'e', b'p', b'=', delimiter] | [b'"', b's', b'e', b'p', b'=', delimiter, b'"'] => Some(*delimiter),
+        _ => None,
+    }
+}
+
+/// The columns that `wanted` could mean: those spelt the same, or else those spelt alike.
+fn find(wanted: &str, names: &[String]) -> Vec<usize> {
+    let having = |test: &dyn Fn(&str) -> bool| (0..names.len()).filter(|at| test(&names[*at])).collect::<Vec<_>>();
+    let (exact, folded) = (having(&|name| name == wanted.trim()), fold(wanted));
+    if !exact.is_empty() || folded.is_empty() { exact } else { having(&|name| fold(name) == folded) }
+}
+
+impl Header {
+    /// The row at `start`, taken as a header.
+    pub fn at(feed: &mut Feed<'_>, start: usize, dialect: Dialect, plans: &[Arc<Plan>]) -> Option<Header> {
+        let mut cells = Vec::new();
+        let length = loop {
+            match dialect.split(&feed.text()[start..], feed.ended, &mut cells) {
+                Extent::Whole(length) => break length,
+                Extent::Broken(_) => return None,
+                Extent::Partial => feed.more(),
+            };
+        };
+        let row = feed.text()[start..start + length].to_vec();
+        let names: Vec<_> = row::texts(&row, &cells).iter().map(|name| name.trim().to_owned()).collect();
+        let column = |wanted: &str| find(wanted, &names).first().copied();
+        let columns_of = |plan: &Arc<Plan>| {
+            // A column with one field's very name is not another's for looking like it.
+            let is_taken = |at: usize| plan.leaves().any(|(_, slot)| slot.column == names[at]);
+            let own = |slot: &Slot| column(&slot.column).filter(|at| slot.column == names[*at] || !is_taken(*at));
+            plan.leaves().filter_map(|(index, slot)| Some((index, own(slot)?))).collect()
+        };
+        Some(Header {
+            dialect,
+            row,
+            width_min: names.iter().rposition(|name| !name.is_empty())? + 1,
+            columns: plans.iter().map(columns_of).collect(),
+            stream: column("stream").filter(|_| plans.len() > 1),
+            names,
+        })
+    }
+
+    /// The number of fields that it has a column for.
+    pub fn score(&self) -> usize {
+        self.columns.iter().map(Vec::len).sum::<usize>() + usize::from(self.stream.is_some())
+    }
+
+    /// The fields that it has no column for, with their inputs.
+    pub fn absent<'a>(&self, plans: &'a [Arc<Plan>]) -> Vec<(&'a Plan, &'a Slot)> {
+        let of_plan = |(plan, columns): (&'a Arc<Plan>, &Vec<(usize, usize)>)| {
+            let absent = plan.leaves().filter(|(index, _)| columns.iter().all(|(slot, _)| slot != index));
+            absent.map(|(_, slot)| (&**plan, slot)).collect::<Vec<_>>()
+        };
+        plans.iter().zip(&self.columns).flat_map(of_plan).collect()
+    }
+
+    /// What keeps the inputs from being read by this header.
+    pub fn problem(&self, plans: &[Arc<Plan>]) -> Option<String> {
+        let lacking: Vec<_> = self.absent(plans).into_iter().filter(|(_, slot)| slot.required).collect();
+        if plans.len() > 1 && self.stream.is_none() {
+            let cause = "there is no column `stream` to say which input each row is for; name the input, as in";
+            return Some(format!("{cause} `--input {}=FILE`", plans[0].name));
+        }
+        if !lacking.is_empty() || self.score() == 0 {
+            let lacking = if lacking.is_empty() { self.absent(plans) } else { lacking };
+            let each = lacking.iter().map(|(plan, slot)| self.lack(plan, slot)).collect::<Vec<_>>();
+            let mut names: Vec<_> = self.names.iter().take(LISTED_MAX).map(|name| shown(name.as_bytes())).collect();
+            names.extend((self.names.len() > LISTED_MAX).then(|| "…".to_owned()));
+            return Some(format!("{}; the header has {}", each.join("; "), names.join(", ")));
+        }
+        plans.iter().flat_map(|plan| plan.leaves()).find_map(|(_, slot)| match find(&slot.column, &self.names)[..] {
+            [first, second, ..] => Some(format!(
+                "columns {} and {} could both be `{}`; rename one, or give its exact name with `from`",
+                first + 1,
+                second + 1,
+                crate::printable(&slot.column)
+            )),
+            _ => None,
+        })
+    }
+
+    /// Says that `slot` has no column, and which it may have meant.
+    pub fn lack(&self, plan: &Plan, slot: &Slot) -> String {
+        let is_free = |at: &usize| self.columns.iter().flatten().all(|(_, column)| column != at);
+        let free = (0..self.names.len()).filter(is_free).map(|at| self.names[at].as_str());
+        let hint = nearest(&slot.column, free)
+            .map(|name| format!(" (did you mean `{}: {} from {}`?)", slot.name, slot.ty, shown(name.as_bytes())));
+        let column = crate::printable(&slot.column);
+        format!("there is no column `{column}` for the input `{}`{}", plan.name, hint.unwrap_or_default())
+    }
+}

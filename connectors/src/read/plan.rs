@@ -1,0 +1,144 @@
+//! An input's declaration, flattened into slots that any format can fill.
+
+use regex::Regex;
+use tappet_events::{InputField, InputSpec, Type, Value};
+
+use crate::InputFormat;
+use crate::json::Path;
+use crate::values::Clock;
+
+pub struct Plan {
+    pub name: String,
+    /// The words in a row.
+    pub width: usize,
+    /// Each nested record comes just before its fields.
+    pub slots: Vec<Slot>,
+    /// Whether a time can depend on the one before it.
+    pub sequential: bool,
+    pub matching: Option<Regex>,
+}
+
+/// One field, at any depth.
+pub struct Slot {
+    /// As the program names it, with dots.
+    pub name: String,
+    /// The name of its column, its group, or a member of the outermost object.
+    pub column: String,
+    pub path: Path,
+    pub ty: Type,
+    pub kind: Kind,
+    /// The word of its value, which follows the flag if it is optional.
+    pub offset: usize,
+    pub optional: bool,
+    pub default: Option<Value>,
+    /// Whether every record must have it.
+    pub required: bool,
+    /// The slot after it and its fields.
+    pub end: usize,
+    pub clock: Clock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Int,
+    Float,
+    Bool,
+    Text,
+    Time,
+    Duration,
+    Record,
+    Collection,
+}
+
+impl Kind {
+    pub fn of(ty: &Type) -> Kind {
+        match ty.required() {
+            Type::Int => Kind::Int,
+            Type::Float => Kind::Float,
+            Type::Bool => Kind::Bool,
+            Type::Text => Kind::Text,
+            Type::Time => Kind::Time,
+            Type::Duration => Kind::Duration,
+            Type::Record(_) => Kind::Record,
+            _ => Kind::Collection,
+        }
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self, Kind::Int | Kind::Float)
+    }
+}
+
+impl Plan {
+    pub fn new(spec: &InputSpec, format: Option<InputFormat>) -> Result<Plan, String> {
+        let sequential = spec.year.is_some() || spec.zone.is_some();
+        let mut plan =
+            Plan { name: spec.name.clone(), width: spec.event.words(), slots: Vec::new(), sequential, matching: None };
+        let plain = InputField::default();
+        for (index, field) in spec.event.fields().iter().enumerate().skip(usize::from(!spec.timed)) {
+            let how = spec.fields.get(index).unwrap_or(&plain);
+            let column = how.from.as_deref().unwrap_or(&field.name);
+            let clock = Clock::new(how.spelling.clone(), spec.zone.as_deref(), spec.year)?;
+            let optional = field.ty.is_optional();
+            plan.add(Slot {
+                name: field.name.to_string(),
+                column: column.to_owned(),
+                path: Path::parse(column),
+                ty: field.ty.clone(),
+                kind: Kind::of(&field.ty),
+                offset: spec.event.field_offset(index) + usize::from(optional),
+                optional,
+                default: how.default.clone(),
+                required: !optional && how.default.is_none(),
+                end: 0,
+                clock,
+            });
+        }
+        plan.matching = plan.expression(spec, format)?;
+        Ok(plan)
+    }
+
+    fn add(&mut self, slot: Slot) {
+        let (index, ty) = (self.slots.len(), slot.ty.required().clone());
+        self.slots.push(slot);
+        for (position, field) in ty.fields().iter().enumerate() {
+            let (parent, optional) = (&self.slots[index], field.ty.is_optional());
+            self.add(Slot {
+                name: format!("{}.{}", parent.name, field.name),
+                column: format!("{}.{}", parent.column, field.name),
+                path: parent.path.child(&field.name),
+                ty: field.ty.clone(),
+                kind: Kind::of(&field.ty),
+                offset: parent.offset + ty.field_offset(position) + usize::from(optional),
+                optional,
+                default: None,
+                required: parent.required && !optional,
+                end: 0,
+                clock: parent.clock.clone(),
+            });
+        }
+        self.slots[index].end = self.slots.len();
+    }
+
+    /// The slots that hold a value of their own, with their indexes.
+    pub fn leaves(&self) -> impl Iterator<Item = (usize, &Slot)> {
+        self.slots.iter().enumerate().filter(|(_, slot)| slot.kind != Kind::Record)
+    }
+
+    fn expression(&self, spec: &InputSpec, format: Option<InputFormat>) -> Result<Option<Regex>, String> {
+        let text = match (&spec.matching, format) {
+            (Some(text), None | Some(InputFormat::Lines)) => text.clone(),
+            (None, Some(InputFormat::Lines)) => match &self.slots[..] {
+                [only] if only.kind == Kind::Text => format!("(?s)^(?<{}>.*)$", only.column),
+                _ => return Err("it needs `matching` to read plain lines, unless its one field is a text".to_owned()),
+            },
+            _ => return Ok(None),
+        };
+        let expression = Regex::new(&text).map_err(|error| format!("its `matching` is wrong: {error}"))?;
+        let has_group = |slot: &Slot| expression.capture_names().any(|name| name == Some(&slot.column));
+        match self.leaves().find(|(_, slot)| slot.required && !has_group(slot)) {
+            Some((_, slot)) => Err(format!("its `matching` has no group `(?<{}>…)`", slot.column)),
+            None => Ok(Some(expression)),
+        }
+    }
+}

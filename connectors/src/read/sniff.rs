@@ -1,0 +1,189 @@
+//! Tells a file's format from its name, its first lines and what the inputs want of it.
+//!
+//! No choice depends on how many bytes a read gave, and a pipe waits for no line that is not needed.
+
+use std::sync::Arc;
+
+use super::feed::Feed;
+use super::header::{self, Header};
+use super::row::Dialect;
+use super::{Reading, Stop};
+use crate::InputFormat;
+use crate::json::{Path, Scanner, Tree};
+
+/// The most text that is looked at to tell a format or a decimal mark.
+pub const HEAD_BYTES_MAX: usize = 1 << 20;
+
+/// The most lines above a header.
+pub const TITLE_LINES_MAX: usize = 100;
+
+/// The lines after a row with some of the columns in which a pipe may still give a better one.
+const PIPE_LINES_MAX: usize = 3;
+
+#[derive(Clone, Debug)]
+pub enum Shape {
+    JsonLines,
+    /// Values one after another, with the records at this path in each.
+    Document(Path),
+    Table(Arc<Header>),
+    Lines,
+}
+
+/// A row that may be the header.
+struct Candidate {
+    header: Header,
+    start: usize,
+    /// The lines before it.
+    number: usize,
+    sound: bool,
+}
+
+impl Candidate {
+    fn rank(&self) -> (bool, usize, usize) {
+        (self.sound, self.header.score(), self.header.names.iter().filter(|name| !name.is_empty()).count())
+    }
+}
+
+/// Leaves `feed` at the first record.
+pub fn sniff(feed: &mut Feed<'_>, reading: &Reading) -> Result<Shape, Stop> {
+    if reading.plans.iter().any(|plan| plan.matching.is_some()) {
+        return Ok(Shape::Lines);
+    }
+    if let Some(shape) = stated_json(reading) {
+        return Ok(shape);
+    }
+    let format = reading.options.format;
+    let named_json = matches!(format.or(reading.hint), Some(InputFormat::Json | InputFormat::JsonLines));
+    let mut delimiters = header::delimiters(reading, reading.hint);
+    let (mut best, mut start) = (None::<Candidate>, 0);
+    for number in 0..TITLE_LINES_MAX {
+        let Some(end) = feed.line_end(start, HEAD_BYTES_MAX) else { break };
+        let found_columns = best.as_ref().is_some_and(|best| best.header.score() > 0);
+        if matches!(format, None | Some(InputFormat::Json)) && !found_columns && opens_json(&feed.text()[start..end]) {
+            return Ok(json_shape(feed, start, reading, |root| wanted_array(root, reading)));
+        }
+        if end - start == HEAD_BYTES_MAX {
+            break;
+        }
+        if let Some(stated) = header::stated_delimiter(&feed.text()[start..end]).filter(|_| number == 0) {
+            delimiters = vec![reading.options.delimiter.unwrap_or(stated)];
+        } else if format != Some(InputFormat::Json) {
+            for &delimiter in &delimiters {
+                let dialect = Dialect { delimiter, record_bytes_max: reading.options.record_bytes_max };
+                let Some(header) = Header::at(feed, start, dialect, &reading.plans) else { continue };
+                let sound = header.problem(&reading.plans).is_none();
+                let candidate = Candidate { header, start, number, sound };
+                if best.as_ref().is_none_or(|best| candidate.rank() > best.rank()) {
+                    best = Some(candidate);
+                }
+            }
+        }
+        if let Some(best) = &best {
+            let complete = best.sound && (!feed.at_rest || best.header.absent(&reading.plans).is_empty());
+            if complete || !feed.at_rest && best.header.score() > 0 && number >= best.number + PIPE_LINES_MAX {
+                break;
+            }
+        }
+        start = end + 1;
+    }
+    let named_table = matches!(format.or(reading.hint), Some(InputFormat::Csv | InputFormat::Tsv));
+    let is_table = |best: &Candidate| best.header.score() > 0 || named_table || !named_json && best.rank().2 > 1;
+    match best.filter(is_table) {
+        Some(best) if feed.failure.is_none() || best.sound => accept(feed, best, reading),
+        _ => Ok(Shape::JsonLines),
+    }
+}
+
+/// The shape that the options fix, if it is one of JSON's.
+pub fn stated_json(reading: &Reading) -> Option<Shape> {
+    match (&reading.options.records, reading.options.format) {
+        (Some(path), _) if path.is_empty() || path == "." => Some(Shape::Document(Path::default())),
+        (Some(path), _) => Some(Shape::Document(Path::parse(path.strip_prefix('.').unwrap_or(path)))),
+        (None, Some(InputFormat::JsonLines)) => Some(Shape::JsonLines),
+        _ => None,
+    }
+}
+
+fn accept(feed: &mut Feed<'_>, Candidate { header, start, .. }: Candidate, reading: &Reading) -> Result<Shape, Stop> {
+    let line = feed.line_at(start);
+    if let Some(problem) = header.problem(&reading.plans) {
+        let is_unknown = header.score() == 0 && reading.hint.is_none() && reading.options.format.is_none();
+        let other = if is_unknown { "; if these are log lines, give the input a `matching`" } else { "" };
+        return Err(Stop::at(reading, line, format!("{problem}{other}")));
+    }
+    for (plan, slot) in header.absent(&reading.plans) {
+        let result = if slot.default.is_some() { "has its default" } else { "is null" };
+        let text = format!("{}, so `{}` always {result}", header.lack(plan, slot), slot.name);
+        reading.tell(format!("column {}.{}", plan.name, slot.name), line, text);
+    }
+    let titles = feed.text()[..start].split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    reading.progress.add_skipped(titles.count() as u64);
+    feed.consume((start + header.row.len() + 1).min(feed.text().len()));
+    Ok(Shape::Table(Arc::new(header)))
+}
+
+/// Whether a line starts an object, or an array of them. `[2024-01-01] started` does not.
+pub fn opens_json(line: &[u8]) -> bool {
+    match line.trim_ascii_start() {
+        [b'[', rest @ ..] => matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b']')),
+        line => line.starts_with(b"{"),
+    }
+}
+
+/// The shape of JSON whose first value is at `start`. `records` may find the array that this value wraps.
+pub fn json_shape(
+    feed: &mut Feed<'_>,
+    start: usize,
+    reading: &Reading,
+    records: impl FnOnce(&Tree) -> Option<Path>,
+) -> Shape {
+    let first_line = feed.text()[start..].split(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii();
+    if first_line.starts_with(b"[") {
+        return Shape::Document(Path::default());
+    }
+    let mut spread = first_line == b"{";
+    let mut root = Tree::Null;
+    loop {
+        let head = &feed.text()[start..];
+        let head = &head[..head.len().min(HEAD_BYTES_MAX)];
+        let mut scanner = Scanner::new(head, reading.options.nesting_max);
+        let read = root.fill(&mut scanner);
+        let cut_short = read.is_err_and(|syntax| syntax.is_cut_short(head));
+        if cut_short && head.len() < HEAD_BYTES_MAX && !feed.ended {
+            let wanted = if feed.at_rest { 2 * head.len() } else { head.len() + 1 };
+            feed.fill(start + wanted);
+            continue;
+        }
+        spread |= (read.is_ok() || cut_short && head.len() == HEAD_BYTES_MAX) && head[..scanner.at].contains(&b'\n');
+        break;
+    }
+    let named_lines = reading.hint == Some(InputFormat::JsonLines) && reading.options.format.is_none();
+    match records(&root).filter(|_| spread || !named_lines) {
+        Some(path) => Shape::Document(path),
+        None if spread => Shape::Document(Path::default()),
+        None => Shape::JsonLines,
+    }
+}
+
+/// The array in `root` whose elements suit the inputs, if `root` itself does not.
+fn wanted_array(root: &Tree, reading: &Reading) -> Option<Path> {
+    let fit = |tree: &Tree| {
+        let of_plan = |plan: &Arc<super::plan::Plan>| {
+            let has = |slot: &super::plan::Slot| tree.at(&slot.path.0).or(tree.get(&slot.column)).is_some();
+            let found = plan.leaves().filter(|(_, slot)| has(slot)).count();
+            (found > 0 && plan.leaves().all(|(_, slot)| !slot.required || has(slot)), found)
+        };
+        reading.plans.iter().map(of_plan).max().unwrap_or_default()
+    };
+    let own = fit(root);
+    let arrays = root.arrays();
+    let fits = arrays.iter().map(|(path, items)| (items.iter().take(100).map(fit).max(), items.len(), path));
+    let is_document = reading.options.format.or(reading.hint) == Some(InputFormat::Json);
+    match fits.rev().max_by_key(|(fit, length, _)| (*fit, *length)) {
+        _ if own.0 => None,
+        Some((Some(best), _, path)) if best > own => Some(path.clone()),
+        // A document with no records today.
+        _ if own.1 == 0 && is_document => arrays.iter().find(|(_, items)| items.is_empty()).map(|it| it.0.clone()),
+        _ => None,
+    }
+}
