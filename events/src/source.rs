@@ -16,6 +16,11 @@ pub trait Source: Send {
         false
     }
 
+    /// A time that the source has reached without an event, if that comes before its next block.
+    fn take_tick(&mut self) -> Option<i64> {
+        None
+    }
+
     /// The next records, or `None` at the end.
     ///
     /// Workers call this, so it must not wait: it returns `Pending` and wakes `waker` later.

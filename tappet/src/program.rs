@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tappet_engine::Executable;
+use tappet_engine::{Executable, interpreter};
 use tappet_language::Diagnostics;
+
+use crate::{Run, RunError, RunOptions};
 
 /// A compiled program. Cloning is cheap, and one program can serve many runs at once.
 #[derive(Clone)]
@@ -28,6 +30,35 @@ impl Program {
     pub fn outputs(&self) -> impl Iterator<Item = &str> {
         self.executable.program().outputs.iter().map(|output| output.name.as_str())
     }
+
+    /// Starts a run from empty state, with one worker.
+    pub fn start(&self) -> Result<Run, RunError> {
+        self.start_with(&RunOptions::new())
+    }
+
+    /// Starts a run from empty state.
+    pub fn start_with(&self, options: &RunOptions) -> Result<Run, RunError> {
+        Run::start(self.executable.clone(), options)
+    }
+
+    /// Runs the program's `test` blocks, in written order.
+    pub fn test(&self) -> Vec<TestOutcome> {
+        let outcome = |test: interpreter::TestOutcome| TestOutcome {
+            name: test.name,
+            failure: test.failure.map(|failure| format!("{}: {}", failure.place, failure.message)),
+        };
+        interpreter::run_tests(&self.executable).into_iter().map(outcome).collect()
+    }
+}
+
+/// How one `test` block went.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TestOutcome {
+    /// The name that the block was given.
+    pub name: String,
+    /// The line that failed and why, or `None` if the test passed.
+    pub failure: Option<String>,
 }
 
 impl fmt::Debug for Program {

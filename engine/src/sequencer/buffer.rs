@@ -134,6 +134,9 @@ impl Buffer {
     }
 
     pub fn tick(&mut self, high: i64) {
+        if self.sorter.is_some() {
+            return;
+        }
         self.high = high;
         let watermark = self.watermark();
         self.release(watermark);

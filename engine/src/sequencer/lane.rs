@@ -118,12 +118,16 @@ impl Lane {
                 }
                 self.buffer.settle()?;
             } else if let Some(source) = &mut self.source {
+                if let Some(time) = source.take_tick() {
+                    self.gate.tick(time, &mut self.buffer);
+                    continue;
+                }
                 match source.poll(waker).map_err(|error| RunError::Source(error.0))? {
                     Poll::Ready(Some(block)) => {
-                        if !block.is_empty() || !block.rejects.is_empty() {
+                        if !block.is_empty() {
                             self.note_arrival(clock);
-                            self.reader = Some(BlockReader::new(block));
                         }
+                        self.reader = Some(BlockReader::new(block));
                     }
                     Poll::Ready(None) => {
                         self.source = None;
