@@ -1,0 +1,77 @@
+//! Where rejected records go: the first few to standard error, and all to `--rejects`.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use indicatif::ProgressBar;
+use tappet::internal::connectors::printable;
+use tappet::internal::events::{Reject, json, time};
+
+use crate::console;
+use crate::reading::is_dash;
+
+pub const SHOWN_MAX: u64 = 10;
+
+pub struct Rejects {
+    file: Option<(String, BufWriter<Box<dyn Write + Send>>)>,
+    left_to_show: u64,
+    bar: ProgressBar,
+}
+
+impl Rejects {
+    /// A strict run shows none here, because its one reject is its error.
+    pub fn create(path: Option<&Path>, strict: bool, bar: ProgressBar) -> io::Result<Rejects> {
+        let open = |path: &Path| {
+            let name = path.display().to_string();
+            let writer: Box<dyn Write + Send> = match is_dash(path) {
+                true => Box::new(io::stdout()),
+                false => Box::new(File::create(path).map_err(|error| named(&name, error))?),
+            };
+            io::Result::Ok((name, BufWriter::new(writer)))
+        };
+        Ok(Rejects { file: path.map(open).transpose()?, left_to_show: if strict { 0 } else { SHOWN_MAX }, bar })
+    }
+
+    pub fn add(&mut self, reject: &Reject) -> io::Result<()> {
+        if self.left_to_show > 0 {
+            self.left_to_show -= 1;
+            self.bar.suspend(|| console::labelled("rejected", console::YELLOW, &printable(&reject.to_string())));
+        }
+        match &mut self.file {
+            Some((name, file)) => file.write_all(&json_line(reject)).map_err(|error| named(name, error)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.file.as_mut().map_or(Ok(()), |(name, file)| file.flush().map_err(|error| named(name, error)))
+    }
+}
+
+fn named(name: &str, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write {name}: {error}"))
+}
+
+fn json_line(reject: &Reject) -> Vec<u8> {
+    let mut line = b"{\"file\":".to_vec();
+    json::write_text(reject.place.file.as_bytes(), &mut line);
+    line.extend_from_slice(format!(",\"line\":{},\"kind\":\"{}\"", reject.place.line, reject.kind).as_bytes());
+    let now = reject.now.map(time::time_text);
+    let texts = [
+        ("stream", reject.stream.as_ref()),
+        ("field", reject.field.as_ref()),
+        ("cause", Some(&reject.cause)),
+        ("now", now.as_ref()),
+        ("key", reject.key.as_ref()),
+        ("record", reject.record.as_ref()),
+    ];
+    for (name, text) in texts {
+        if let Some(text) = text {
+            line.extend_from_slice(format!(",\"{name}\":").as_bytes());
+            json::write_text(text.as_bytes(), &mut line);
+        }
+    }
+    line.extend_from_slice(b"}\n");
+    line
+}
