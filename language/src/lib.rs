@@ -1,21 +1,26 @@
 //! The language: `.flow` text in, typed IR or diagnostics out.
 //!
+//! [`syntax`] parses each file. The checker then runs the program's declarations, inlining every
+//! function and template where it is used, so that it checks types and writes [`ir`] in one pass.
+//!
 //! It is handed the library's source, and knows nothing of Cranelift or timely. This crate is
 //! internal: only the API of `tappet` is public.
 
 #![forbid(unsafe_code)]
 
+mod check;
+mod diagnostic;
 pub mod ir;
+pub mod limits;
+mod load;
+mod source;
+pub mod syntax;
+mod validate;
 
+pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
+pub use source::{FileId, SourceFile, Span};
 use tappet_events::Value;
-
-/// One file of source text.
-#[derive(Clone, Debug)]
-pub struct SourceFile {
-    /// As diagnostics show it. Two `use`s that give one name are one file.
-    pub name: String,
-    pub text: String,
-}
+pub use validate::validate;
 
 /// Finds the file that a `use` names, given the name of the file that holds it and the path as written.
 pub type Loader<'a> = &'a (dyn Fn(&str, &str) -> Result<SourceFile, String> + Sync);
@@ -40,20 +45,34 @@ pub struct Compiled {
     pub warnings: Diagnostics,
 }
 
-/// Errors and warnings, with the source that they point into.
-#[derive(Clone, Debug, Default)]
-pub struct Diagnostics {}
-
-impl Diagnostics {
-    pub fn is_empty(&self) -> bool {
-        true
-    }
-
-    pub fn render(&self, _colour: bool) -> String {
-        String::new()
-    }
+/// Compiles a program, or gives its errors.
+pub fn compile(request: &Request<'_>) -> Result<Compiled, Diagnostics> {
+    on_large_stack(|| {
+        let (sources, mut diagnostics) = load::load(request);
+        let program = check::check(request, &sources, &mut diagnostics);
+        let failed = diagnostics.iter().any(|each| each.severity == Severity::Error);
+        if failed {
+            // A mistake often causes warnings that go away with it.
+            diagnostics.retain(|each| each.severity == Severity::Error);
+        } else if let Err(flaw) = validate(&program) {
+            let error = Diagnostic::error(format!("the compiler made faulty code: {flaw}"));
+            return Err(Diagnostics::new(vec![error.note("this is a bug in Tappet")], Vec::new()));
+        }
+        let diagnostics = Diagnostics::new(diagnostics, sources.into_files());
+        if failed { Err(diagnostics) } else { Ok(Compiled { program, warnings: diagnostics }) }
+    })
 }
 
-pub fn compile(_request: &Request<'_>) -> Result<Compiled, Diagnostics> {
-    Err(Diagnostics::default())
+/// Runs `work` with enough stack for the deepest program that [`limits`] allow.
+fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Diagnostics> + Send) -> Result<T, Diagnostics> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("compiler".into()).stack_size(limits::STACK_BYTES);
+        match builder.spawn_scoped(scope, work) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(cause) => {
+                let error = Diagnostic::error(format!("cannot start the compiler's thread: {cause}"));
+                Err(Diagnostics::new(vec![error], Vec::new()))
+            }
+        }
+    })
 }

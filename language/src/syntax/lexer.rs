@@ -1,0 +1,121 @@
+//! Text to tokens. Keywords are words like any other; the parser tells them apart.
+
+use std::ops::Range;
+
+use crate::source::{FileId, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TokenKind {
+    Word,
+    /// A number or a duration, not yet read.
+    Number,
+    /// `"…"`, quotes included.
+    Text,
+    /// `'…'`, quotes included.
+    RawText,
+    /// Quoted text that its line does not close.
+    UnclosedText,
+    Symbol,
+    /// A character that the language does not use.
+    Unknown,
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub kind: TokenKind,
+    pub span: Span,
+    pub starts_line: bool,
+}
+
+/// Longest first. `&&` and `||` are here so that the parser can say what to write instead.
+const SYMBOLS: [&str; 39] = [
+    "//=", "->", "=>", "==", "!=", "<=", ">=", "+=", "-=", "*=", "/=", "%=", "//", "??", "..", "&&", "||", "(", ")",
+    "[", "]", "{", "}", ",", ";", ":", ".", "|", "=", "<", ">", "+", "-", "*", "/", "%", "?", "!", "&",
+];
+
+/// The tokens of `text[range]`, the last of which is `End`, and its comments.
+pub fn tokenize(file: FileId, text: &str, range: Range<usize>) -> (Vec<Token>, Vec<Span>) {
+    let (mut tokens, mut comments) = (Vec::<Token>::new(), Vec::new());
+    let (mut at, mut starts_line) = (range.start, range.start == 0);
+    while let Some(first) = text[at..range.end].chars().next() {
+        let rest = &text[at..range.end];
+        let (kind, length) = match first {
+            _ if first.is_whitespace() || first == '\u{feff}' => {
+                starts_line |= first == '\n' || first == '\r';
+                at += first.len_utf8();
+                continue;
+            }
+            '#' => {
+                let length = line_length(rest);
+                comments.push(Span::new(file, at..at + length));
+                at += length;
+                continue;
+            }
+            '"' | '\'' => {
+                // Braces in a regular expression are not holes.
+                let holes = tokens.last().is_none_or(|last| &text[last.span.range()] != "matching");
+                match quoted_length(rest, holes) {
+                    Some(length) => (if first == '"' { TokenKind::Text } else { TokenKind::RawText }, length),
+                    None => (TokenKind::UnclosedText, line_length(rest)),
+                }
+            }
+            '0'..='9' => (TokenKind::Number, number_length(rest)),
+            _ if first.is_alphabetic() || first == '_' => (TokenKind::Word, word_length(rest)),
+            _ => match SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
+                Some(symbol) => (TokenKind::Symbol, symbol.len()),
+                None => (TokenKind::Unknown, first.len_utf8()),
+            },
+        };
+        tokens.push(Token { kind, span: Span::new(file, at..at + length), starts_line });
+        (at, starts_line) = (at + length, false);
+    }
+    let end = tokens.last().map_or(range.start, |last| last.span.end as usize);
+    tokens.push(Token { kind: TokenKind::End, span: Span::new(file, end..end), starts_line: true });
+    (tokens, comments)
+}
+
+fn line_length(text: &str) -> usize {
+    text.find(['\n', '\r']).unwrap_or(text.len())
+}
+
+fn word_length(text: &str) -> usize {
+    text.find(|character: char| !character.is_alphanumeric() && character != '_').unwrap_or(text.len())
+}
+
+/// Takes in letters too, so that `1h30m` and `12abc` are one token each.
+fn number_length(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    let mut length = word_length(text);
+    while bytes.get(length + 1).is_some_and(u8::is_ascii_digit) {
+        let is_exponent = matches!(bytes[length], b'+' | b'-') && matches!(bytes[length - 1], b'e' | b'E');
+        if bytes[length] != b'.' && !(is_exponent && !text.starts_with("0x")) {
+            break;
+        }
+        length += 1 + word_length(&text[length + 1..]);
+    }
+    length
+}
+
+/// The length of the quoted text or the hole that `text` starts with, if its line closes it.
+pub(super) fn quoted_length(text: &str, holes: bool) -> Option<usize> {
+    let mut bytes = text.bytes().enumerate();
+    let mut open = vec![bytes.next()?.1];
+    while let Some((at, byte)) = bytes.next() {
+        match (open.last()?, byte) {
+            (_, b'\n' | b'\r') => return None,
+            (b'"', b'\\') => match bytes.next()?.1 {
+                b'\n' | b'\r' => return None,
+                _ => {}
+            },
+            (b'"', b'"') | (b'\'', b'\'') | (b'{', b'}') => drop(open.pop()),
+            (b'"', b'{') if holes => open.push(byte),
+            (b'{', b'{' | b'"' | b'\'') => open.push(byte),
+            _ => {}
+        }
+        if open.is_empty() {
+            return Some(at + 1);
+        }
+    }
+    None
+}

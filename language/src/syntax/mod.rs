@@ -1,0 +1,7 @@
+//! Text to syntax trees. Every node has a span and comments are kept, so that a tree can be printed again.
+
+pub mod ast;
+pub mod lexer;
+mod parser;
+
+pub use parser::parse;
