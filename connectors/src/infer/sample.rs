@@ -138,7 +138,11 @@ fn layout(feed: &mut Feed<'_>, reading: &Reading) -> Result<Layout, String> {
         let rows: Vec<_> = dialect.rows(feed.text()).take(3 * TITLE_LINES_MAX).map(|(_, cells)| cells).collect();
         let (header, agreeing) = find_header(&rows)?;
         let width = rows[header].len();
-        let is_table = named_table || reading.options.delimiter.is_some() || width > 1 && 2 * agreeing > rows.len();
+        let is_one_column = width == 1 && named_table && !rows[header][0].contains([',', ';', '\t', '|']);
+        let is_table = is_one_column
+            || width > 1 && named_table
+            || reading.options.delimiter.is_some()
+            || width > 1 && 2 * agreeing > rows.len();
         is_table.then_some(((width > 1, agreeing, width), Layout::Table(dialect, header)))
     });
     let best = tables.rev().max_by_key(|(rank, _)| *rank).filter(|_| format != Some(InputFormat::Lines));

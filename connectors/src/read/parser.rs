@@ -15,7 +15,7 @@ use super::flaw::{Flaw, Outcome};
 use super::header::Header;
 use super::object::{self, ObjectReader};
 use super::origin::ChunkOrigin;
-use super::row::{Cell, Extent};
+use super::row::{Cell, Dialect, Extent};
 use super::sniff::Shape;
 use crate::progress::Notice;
 use crate::values::{Clock, shown};
@@ -24,6 +24,8 @@ use crate::values::{Clock, shown};
 const OVERLONG_SHOWN_BYTES: usize = 256;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+const BROKEN_QUOTE: &str = "a cell starts with a quote but does not end with one; within quotes, write \"\"";
 
 pub struct Parsed {
     pub block: Block,
@@ -124,17 +126,17 @@ impl Parser {
                 while start < bytes.len() {
                     let extent = header.dialect.split(&bytes[start..], true, &mut self.cells);
                     let (Extent::Whole(length) | Extent::Broken(length)) = extent else { break };
-                    self.checked(bytes, start..start + length, is_utf8, |parser, row, span| {
-                        if extent == Extent::Broken(length) {
-                            let cause =
-                                "a cell starts with a quote but does not end with one; within quotes, write \"\"";
-                            return parser.settle(span, None, Err(Flaw::malformed(cause)));
+                    let written = &bytes[start..start + length];
+                    self.checked(bytes, start..start + length, is_utf8, |parser, text, span| {
+                        // The cells have moved if the row was decoded or lost a byte-order mark.
+                        let moved = text.as_ptr() != written.as_ptr();
+                        let dialect = Dialect { record_bytes_max: text.len(), ..header.dialect };
+                        if extent == Extent::Broken(length)
+                            || moved && dialect.split(text, true, &mut parser.cells) != Extent::Whole(text.len())
+                        {
+                            return parser.settle(span, None, Err(Flaw::malformed(BROKEN_QUOTE)));
                         }
-                        // Its cells have moved if it was decoded, or lost a carriage return or a byte-order mark.
-                        if row.len() != length {
-                            header.dialect.split(row, true, &mut parser.cells);
-                        }
-                        parser.row(header, row, span);
+                        parser.row(header, if moved { text } else { written }, span);
                     });
                     start += length + 1;
                 }
@@ -251,7 +253,7 @@ impl Parser {
         if self.cells.iter().all(|cell| cell.is_empty(row)) {
             return;
         }
-        if row == header.row.strip_suffix(b"\r").unwrap_or(&header.row) {
+        if row.trim_ascii_end() == header.row.trim_ascii_end() {
             self.found.skipped += 1;
             return;
         }

@@ -57,9 +57,13 @@ pub fn sniff(feed: &mut Feed<'_>, reading: &Reading) -> Result<Shape, Stop> {
     let mut delimiters = header::delimiters(reading, reading.hint);
     let (mut best, mut start) = (None::<Candidate>, 0);
     for number in 0..TITLE_LINES_MAX {
-        let Some(end) = feed.line_end(start, HEAD_BYTES_MAX) else { break };
         let found_columns = best.as_ref().is_some_and(|best| best.header.score() > 0);
-        if matches!(format, None | Some(InputFormat::Json)) && !found_columns && opens_json(&feed.text()[start..end]) {
+        let may_be_json = matches!(format, None | Some(InputFormat::Json)) && !found_columns;
+        if may_be_json && opens_array(feed, start) {
+            return Ok(Shape::Document(Path::default()));
+        }
+        let Some(end) = feed.line_end(start, HEAD_BYTES_MAX) else { break };
+        if may_be_json && opens_json(&feed.text()[start..end]) {
             return Ok(json_shape(feed, start, reading, |root| wanted_array(root, reading)));
         }
         if end - start == HEAD_BYTES_MAX {
@@ -120,6 +124,15 @@ fn accept(feed: &mut Feed<'_>, Candidate { header, start, .. }: Candidate, readi
     reading.progress.add_skipped(titles.count() as u64);
     feed.consume((start + header.row.len() + 1).min(feed.text().len()));
     Ok(Shape::Table(Arc::new(header)))
+}
+
+/// Whether `[{` comes next. A pipe that writes an array may never end its line.
+fn opens_array(feed: &mut Feed<'_>, start: usize) -> bool {
+    feed.fill(start + 1);
+    if feed.text().get(start) == Some(&b'[') {
+        feed.fill(start + 2);
+    }
+    feed.text().get(start..start + 2) == Some(b"[{")
 }
 
 /// Whether a line starts an object, or an array of them. `[2024-01-01] started` does not.
