@@ -64,7 +64,7 @@ impl Grid {
     }
 
     fn middle_latitude(&self, row: i64) -> f64 {
-        (row as f64 + 0.5) / self.rows as f64 * 180.0 - 90.0
+        (row as f64 + 0.5) * 180.0 / self.rows as f64 - 90.0
     }
 
     fn columns(&self, row: i64) -> i64 {
@@ -87,7 +87,7 @@ fn cell_center<'a>(a: Arguments<'_, 'a>) -> Outcome<'a> {
     if cell < 0 || row >= grid.rows || column >= grid.columns(row) {
         return Err(format!("{cell} is not a cell of {:?} metres", grid.metres));
     }
-    let east = (column as f64 + 0.5) / grid.columns(row) as f64 * 360.0 - 180.0;
+    let east = (column as f64 + 0.5) * 360.0 / grid.columns(row) as f64 - 180.0;
     Ok(Argument::Value(Value::Record(vec![Value::Float(grid.middle_latitude(row)), Value::Float(east)])))
 }
 

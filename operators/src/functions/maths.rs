@@ -25,7 +25,10 @@ pub const ALL: &[Builtin] = &[
 /// Rounds to this many decimal places, halves away from zero. Negative places are tens, hundreds and so on.
 pub fn round_to(number: f64, digits: i64) -> f64 {
     if digits == 0 {
-        return libm::round(number);
+        return libm::round(number) + 0.0;
+    }
+    if digits > 308 {
+        return number;
     }
     let scale = libm::pow(10.0, digits.unsigned_abs().min(308) as f64);
     let scaled = if digits > 0 { number * scale } else { number / scale };

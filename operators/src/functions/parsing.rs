@@ -85,6 +85,6 @@ fn digits(count: i64) -> Result<usize, String> {
 }
 
 fn format_float<'a>(a: Arguments<'_, 'a>) -> Outcome<'a> {
-    // Rounding first makes halves go the same way as in `round`, and adding zero drops the sign of -0.
-    built(&format!("{:.*}", digits(a.int(1))?, round_to(a.float(0), a.int(1)) + 0.0))
+    // Rounding first makes halves go the same way as in `round`.
+    built(&format!("{:.*}", digits(a.int(1))?, round_to(a.float(0), a.int(1))))
 }
