@@ -22,9 +22,11 @@ pub fn awkward_game(seed: u64) -> Vec<Event> {
         let random = &mut game.random;
         day += random.pick(&[2, 2, 2, 3, 3, 4, 6, 35]) * DAY;
         let pace = random.pick(&[3, 5, 30, 30, 45, 200, 200]) * SECOND;
-        let edge = random.pick(&[0, 0, 0, -5 * SECOND, -5 * SECOND, HOUR, HOUR - SECOND, 2 * HOUR, 5 * HOUR - SECOND]);
+        let edge = random.pick(&[0, 0, 0, -5 * SECOND, -5 * SECOND, HOUR, HOUR - SECOND, 2 * HOUR, 5 * HOUR]);
         let questions = random.pick(&[1, 2, 4, 14, 22]);
-        let first = day + edge - random.below(questions + 1) * pace;
+        // The tenth question is the one that can complete a bonus.
+        let before_edge = if questions > 10 && random.chance(30) { 9 } else { random.below(questions + 1) };
+        let first = day + edge - before_edge * pace;
         let present: Vec<_> = players.iter().filter(|_| random.chance(80)).collect();
         let careless = random.pick(&[0, 5, 40]);
         for number in 0..questions {

@@ -50,10 +50,11 @@ fn work(worker: &mut Worker, input: &Input) -> Vec<(u64, Checksum)> {
             .to_stream(scope)
             .unary_frontier(by_symbol, "Windows", |_, _| {
                 move |(input, frontier), output| {
-                    input.for_each_stamp(|stamp, chunks| {
+                    // Unlike `for_each_stamp`, this keeps the order of an epoch's chunks.
+                    input.for_each(|stamp, chunk| {
                         let capability = stamp.retain_least(output.output_index()).expect("chunks have an epoch");
                         let (_, held) = waiting.entry(*capability.time()).or_insert((capability, Vec::new()));
-                        held.extend(chunks.map(mem::take::<Vec<Trade>>));
+                        held.push(mem::take::<Vec<Trade>>(chunk));
                     });
                     while let Some(oldest) = waiting.first_entry().filter(|oldest| !frontier.less_equal(oldest.key())) {
                         let (epoch, (capability, chunks)) = oldest.remove_entry();
@@ -68,9 +69,9 @@ fn work(worker: &mut Worker, input: &Input) -> Vec<(u64, Checksum)> {
             .container::<Vec<Volume>>()
             .probe_with(&probe)
             .sink(Exchange::new(|volume: &Volume| volume.0.into()), "Checksum", move |(input, frontier)| {
-                input.for_each_stamp(|stamp, chunks| {
+                input.for_each(|stamp, chunk| {
                     let epoch = *stamp.least().expect("chunks have an epoch");
-                    arrived.entry(epoch).or_default().extend(chunks.map(mem::take));
+                    arrived.entry(epoch).or_default().push(mem::take(chunk));
                 });
                 while let Some(oldest) = arrived.first_entry().filter(|oldest| !frontier.less_equal(oldest.key())) {
                     summed.borrow_mut().push((*oldest.key(), sum_in_order(&oldest.remove())));
