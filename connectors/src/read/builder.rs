@@ -141,11 +141,23 @@ impl Builder {
     }
 
     /// Stores a cell of a table, or a group of a regular expression.
-    #[inline]
+    #[inline(always)]
     pub fn put_cell(&mut self, slot: usize, cell: &[u8]) -> Outcome {
+        let usual = match self.plan.slots[slot].kind {
+            _ if cell.is_empty() => return self.mark(slot, State::Empty),
+            Kind::Text => return self.put_text(slot, cell),
+            Kind::Int => values::number::short_int(cell),
+            Kind::Time => self.clocks[slot].rfc_3339(cell).filter(|it| it.1 == cell.len()).map(|(time, _)| time),
+            _ => None,
+        };
+        match usual {
+            Some(word) => self.put(slot, [word as u64]),
+            None => self.put_other_cell(slot, cell),
+        }
+    }
+
+    fn put_other_cell(&mut self, slot: usize, cell: &[u8]) -> Outcome {
         match self.plan.slots[slot].kind {
-            _ if cell.is_empty() => self.mark(slot, State::Empty),
-            Kind::Text => self.put_text(slot, cell),
             Kind::Collection if !values::means_nothing(cell) => {
                 let mut scanner = Scanner::new(cell, self.nesting_max);
                 match Tree::read(&mut scanner).and_then(|tree| scanner.end().map(|()| tree)) {

@@ -5,6 +5,9 @@ use memchr::{memchr, memchr_iter, memchr2};
 /// The most line breaks within one row. It bounds what a stray quote can cost.
 pub const ROW_LINES_MAX: usize = 10_000;
 
+/// A longer row has its length checked before room is taken for its cells.
+const PLAIN_WORDS_MAX: usize = 1024;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     pub delimiter: u8,
@@ -31,12 +34,13 @@ pub enum Extent {
 
 impl Cell {
     /// What it says. Spaces around it count only within quotes.
-    #[inline]
+    #[inline(always)]
     pub fn text<'a>(self, row: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
         let text = &row[self.start..self.end];
-        if !self.quoted {
-            return text.trim_ascii();
-        }
+        if self.quoted { Cell::unescape(text, scratch) } else { text.trim_ascii() }
+    }
+
+    fn unescape<'a>(text: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
         if memchr2(b'"', b'\r', text).is_none() {
             return text;
         }
@@ -64,6 +68,41 @@ impl Dialect {
     /// Splits the row at the start of `bytes`, which are all there will be if `ended`.
     #[inline]
     pub fn split(self, bytes: &[u8], ended: bool, cells: &mut Vec<Cell>) -> Extent {
+        cells.clear();
+        match self.split_plain(bytes, cells) {
+            Some(length) => Extent::Whole(length),
+            None => self.split_any(bytes, ended, cells),
+        }
+    }
+
+    /// Splits a short row without quotes, eight bytes at a time.
+    #[inline(always)]
+    fn split_plain(self, bytes: &[u8], cells: &mut Vec<Cell>) -> Option<usize> {
+        const ONES: u64 = u64::MAX / 255;
+        let mut start = 0;
+        for (index, word) in bytes.as_chunks().0.iter().take(PLAIN_WORDS_MAX).enumerate() {
+            // The high bit of each byte that is not `byte`.
+            let other_than = |byte: u8| {
+                let difference = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+                ((difference & (ONES * 0x7f)) + ONES * 0x7f) | difference
+            };
+            let mut found = !(other_than(self.delimiter) & other_than(b'\n') & other_than(b'"')) & (ONES * 0x80);
+            while found != 0 {
+                let place = found.trailing_zeros() as usize / 8 % 8;
+                let end = 8 * index + place;
+                cells.push(Cell { start, end, quoted: false });
+                match word[place] {
+                    b'\n' => return Some(end),
+                    b'"' => return None,
+                    _ => start = end + 1,
+                }
+                found &= found - 1;
+            }
+        }
+        None
+    }
+
+    fn split_any(self, bytes: &[u8], ended: bool, cells: &mut Vec<Cell>) -> Extent {
         cells.clear();
         let stop = memchr2(b'\n', b'"', bytes);
         let has_quote = stop.is_some_and(|stop| bytes[stop] == b'"');
