@@ -1,6 +1,7 @@
 //! Numbers the entries of the sequence, and gathers them into a batch.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use tappet_events::{Reject, Rows, Step, Type};
@@ -80,27 +81,38 @@ impl Builder {
     pub fn push(&mut self, span: &Span, count: usize, clock: i64) {
         let (chunk, start) = (&*span.chunk, span.events.start);
         let times = &chunk.times[start..start + count];
-        let mut last = Step { now: self.last.now.max(span.first).max(clock), entry: self.last.entry };
-        let mut next_step = |time: i64| {
-            last = Step { now: last.now.max(time), entry: last.entry + 1 };
-            last
-        };
-        match &chunk.layout {
-            Layout::Single { first_row } => {
-                let input = &mut self.inputs[chunk.inputs[0]];
-                input.continue_at(&chunk.rows[0], first_row + start);
-                input.steps.extend(times.iter().map(|&time| next_step(time)));
-            }
-            Layout::Mixed(places) => {
-                for (&time, &(slot, row)) in times.iter().zip(&places[start..]) {
-                    let input = &mut self.inputs[chunk.inputs[usize::from(slot)]];
-                    input.continue_at(&chunk.rows[usize::from(slot)], row as usize);
-                    input.steps.push(next_step(time));
-                }
-            }
-        }
-        self.last = last;
+        let before = Step { now: self.last.now.max(span.first).max(clock), entry: self.last.entry };
+        let after = |step: Step, time: i64| Step { now: step.now.max(time), entry: step.entry + 1 };
         self.events += count;
+        self.last = match &chunk.layout {
+            Layout::Mixed(places) if count > 1 => {
+                let places = &places[start..start + count];
+                // Each slot's rows are consecutive, so a row says where its step goes.
+                let mut rows = vec![0..0; chunk.rows.len()];
+                places.iter().rev().for_each(|&(slot, row)| rows[usize::from(slot)].start = row as usize);
+                places.iter().for_each(|&(slot, row)| rows[usize::from(slot)].end = row as usize + 1);
+                let slots = chunk.inputs.iter().zip(chunk.rows.iter()).zip(rows);
+                let mut targets: Vec<_> =
+                    slots.map(|((&input, rows), range)| self.inputs[input].lend(rows, range)).collect();
+                let last = times.iter().zip(places).fold(before, |step, (&time, &(slot, row))| {
+                    let (step, (steps, shift)) = (after(step, time), &mut targets[usize::from(slot)]);
+                    steps[shift.wrapping_add(row as usize)] = step;
+                    step
+                });
+                chunk.inputs.iter().zip(targets).for_each(|(&input, (steps, _))| self.inputs[input].steps = steps);
+                last
+            }
+            _ => {
+                let (slot, row) = chunk.locate(start);
+                let (input, mut step) = (&mut self.inputs[chunk.inputs[slot]], before);
+                input.continue_at(&chunk.rows[slot], row);
+                input.steps.extend(times.iter().map(move |&time| {
+                    step = after(step, time);
+                    step
+                }));
+                input.steps[input.steps.len() - 1]
+            }
+        };
     }
 
     /// Adds an entry that moves the clock, unless the clock is there already.
@@ -145,6 +157,16 @@ impl Gathered {
             self.steps.reserve(self.expected.saturating_sub(first_step));
             self.parts.push(Part { rows: rows.clone(), first_row: row, first_step });
         }
+    }
+
+    /// Gives up its steps, with room for those of `range`, and what to add to a row to index them.
+    fn lend(&mut self, rows: &Arc<Rows>, range: Range<usize>) -> (Vec<Step>, usize) {
+        let first_step = self.steps.len();
+        if !range.is_empty() {
+            self.continue_at(rows, range.start);
+            self.steps.resize(first_step + range.len(), Step::START);
+        }
+        (mem::take(&mut self.steps), first_step.wrapping_sub(range.start))
     }
 
     fn cut(&mut self, input: usize, runs: &mut Vec<Run>) {

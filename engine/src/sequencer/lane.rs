@@ -1,6 +1,6 @@
 //! One source on its way to the merge: read, checked, put in order, and kept moving when it is idle.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
@@ -66,8 +66,10 @@ impl Lane {
     pub fn new(all: &[Input], source: Box<dyn Source>, options: &Options) -> Result<Lane, RunError> {
         let inputs: Arc<[usize]> = source.inputs().into();
         let specs: Option<Vec<&InputSpec>> = inputs.iter().map(|&input| Some(&all.get(input)?.spec)).collect();
-        let specs = specs.filter(|specs| !specs.is_empty());
-        let specs = specs.ok_or_else(|| RunError::Setup("a source feeds no input of the program".to_owned()))?;
+        let distinct = inputs.iter().collect::<BTreeSet<_>>().len() == inputs.len();
+        let specs = specs.filter(|specs| distinct && !specs.is_empty());
+        let specs =
+            specs.ok_or_else(|| RunError::Setup("a source must feed distinct inputs of the program".to_owned()))?;
         let live = source.is_live() || specs.iter().any(|spec| spec.live);
         if let Some(spec) = specs.iter().find(|spec| live && spec.timed && spec.disorder == Disorder::Any) {
             return Err(RunError::Setup(format!(

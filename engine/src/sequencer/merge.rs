@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -72,7 +73,7 @@ impl Merge {
             }
             let clock = if stamp == UNDATED && batch.last().now == UNDATED { self.first_time() } else { UNDATED };
             self.heads.pop();
-            self.take(lane, room, clock, batch);
+            let lane = self.take(lane, room, clock, batch);
             self.headless.push(lane);
         }
         Ok(Stop::Limit)
@@ -129,10 +130,10 @@ impl Merge {
         self.lanes.iter_mut().filter_map(dated).min().unwrap_or(0)
     }
 
-    /// Moves up to `room` events from the front of a lane, for as long as they precede all other heads.
-    fn take(&mut self, lane: usize, room: usize, clock: i64, batch: &mut Builder) {
-        let ready = self.lanes[lane].ready();
-        if let Piece::Events(span) = &mut ready[0] {
+    /// Moves up to `room` events, from this lane's front and then from whichever is next, until a piece is
+    /// used up. Gives the one lane that is left without a head.
+    fn take(&mut self, mut lane: usize, mut room: usize, clock: i64, batch: &mut Builder) -> usize {
+        while let Piece::Events(span) = &mut self.lanes[lane].ready()[0] {
             let count = match self.heads.peek() {
                 Some(&Reverse(next)) if span.last >= next.0 => {
                     let precedes = |&(stamp, event): &(i64, usize)| (stamp, span.chunk.input(event), lane) < next;
@@ -141,11 +142,15 @@ impl Merge {
                 _ => span.len().min(room),
             };
             batch.push(span, count, clock);
-            if count < span.len() {
-                return span.skip(count, batch.last().now.min(span.last));
+            if count == span.len() {
+                break;
             }
+            span.skip(count, batch.last().now.min(span.last));
+            room -= count;
+            let Some(mut next) = self.heads.peek_mut().filter(|_| room > 0) else { return lane };
+            lane = mem::replace(&mut next.0, (span.first, span.chunk.input(span.events.start), lane)).2;
         }
-        match ready.pop_front() {
+        match self.lanes[lane].ready().pop_front() {
             Some(Piece::Tick(stamp)) => batch.tick(stamp),
             Some(Piece::Doubtful(Doubtful { span, early, reject })) => match batch.last().now {
                 now if now != UNDATED && span.first > now.saturating_add(early) => batch.reject(*reject, None),
@@ -153,5 +158,6 @@ impl Merge {
             },
             _ => {}
         }
+        lane
     }
 }

@@ -60,29 +60,27 @@ impl BlockReader {
         let end = next_reject.min(start + CHUNK_EVENTS_MAX);
         self.next_event = end;
 
-        let (mut ordered, mut previous) = (true, i64::MIN);
-        let mut note = |time: i64| {
-            ordered &= previous <= time;
-            previous = time;
-            time
-        };
         let (times, layout) = match (&*self.rows, given_times) {
             ([_], [Some(time)]) => (vec![*time; end - start], Layout::Single { first_row: start }),
             ([rows], _) => {
                 let rows = rows.words[start * rows.width..end * rows.width].chunks_exact(rows.width);
-                (rows.map(|row| note(row[0] as i64)).collect(), Layout::Single { first_row: start })
+                (rows.map(|row| row[0] as i64).collect(), Layout::Single { first_row: start })
             }
             (all, _) => {
-                let events = self.arrival[start..end].iter().map(|&slot| {
-                    let at = usize::from(slot);
-                    let (rows, row) = (&all[at], self.next_rows[at]);
-                    self.next_rows[at] += 1;
-                    (note(given_times[at].unwrap_or(rows.words[row as usize * rows.width] as i64)), (slot, row))
+                let slots = all.iter().zip(given_times).zip(&mut self.next_rows);
+                let mut cursors: Vec<_> =
+                    slots.map(|((rows, given), next)| (&rows.words[..], rows.width, *given, next)).collect();
+                let mut places = vec![(0, 0); end - start];
+                let times = self.arrival[start..end].iter().zip(&mut places).map(|(&slot, place)| {
+                    let (words, width, given, next_row) = &mut cursors[usize::from(slot)];
+                    *place = (slot, **next_row);
+                    **next_row += 1;
+                    given.unwrap_or(words[place.1 as usize * *width] as i64)
                 });
-                let (times, places) = events.unzip();
-                (times, Layout::Mixed(places))
+                (times.collect(), Layout::Mixed(places))
             }
         };
+        let ordered = times.is_sorted();
         let chunk = Arc::new(Chunk { inputs: inputs.clone(), rows: self.rows.clone(), times, layout });
         Some(Read::Events(Arrivals { chunk, ordered, origin: self.origin.clone(), first_event: start }))
     }
