@@ -7,6 +7,7 @@ mod check;
 mod completions;
 mod console;
 mod failure;
+mod graph;
 mod infer;
 mod program;
 mod reading;
@@ -45,6 +46,8 @@ enum Command {
     Check(check::Arguments),
     /// Run the `test` blocks of programs
     Test(test::Arguments),
+    /// Draw a program's stages and states, as SVG or DOT
+    Graph(graph::Arguments),
     /// Print an `event` and an `input` declaration that fit a sample
     Infer(infer::Arguments),
     /// Generate a workload and measure it
@@ -58,6 +61,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::main(*arguments),
         Command::Check(arguments) => check::main(arguments),
         Command::Test(arguments) => test::main(arguments),
+        Command::Graph(arguments) => graph::main(arguments),
         Command::Infer(arguments) => infer::main(arguments),
         Command::Bench(arguments) => bench::main(*arguments),
         Command::Completions(arguments) => completions::main(arguments),
