@@ -1,0 +1,89 @@
+//! The promise at sizes that small random cases do not reach: many keys, large tables and huge steps.
+
+use crate::harness::Setup;
+use crate::random::Random;
+use crate::script::{EVENT, task};
+
+/// Folds a stream into one number that depends on its order.
+const CHECKSUM: &str = "
+machine Checksum(e: stream) {
+  var count = 0
+  var sum = 0
+  on e { count += 1; sum = (sum * 31 + e.n) % 1000000007 }
+  on end { emit { count, sum } }
+}
+input events: E
+";
+
+#[track_caller]
+fn check(program: &str, events: &str, least_count: u64) {
+    let task = task(&format!("{EVENT}{CHECKSUM}{program}\noutput sum = all | by {{}} | Checksum()\n"), events);
+    let expected = task.run(Setup::REFERENCE);
+    let last: serde_json::Value = serde_json::from_str(expected.sinks[0].strip_prefix("sum ").unwrap()).unwrap();
+    assert!(last["count"].as_u64().unwrap() >= least_count && expected.rejects.is_empty(), "{expected:?}");
+    let several = Setup { workers: 2, slices: 12, batch: 700, ..Setup::NATIVE };
+    for found in [
+        task.run(Setup::NATIVE),
+        task.run(Setup { workers: 5, slices: 3, ..Setup::NATIVE }),
+        task.run_in_two([several, Setup::NATIVE], task.records.len() as u64 / 2),
+    ] {
+        assert_eq!(expected.difference(&found), None);
+    }
+}
+
+fn random_events(count: usize, keys: usize) -> String {
+    let random = Random::new(1, "large");
+    let event = |index: usize| {
+        let key = random.below(keys);
+        format!("{} {}{key} {}", index / 200, if key % 3 == 0 { "a-key-that-is-long-" } else { "" }, random.below(1000))
+    };
+    (0..count).map(event).collect::<Vec<_>>().join(",")
+}
+
+#[test]
+fn thousands_of_keys_come_and_go_with_timers_that_move_both_ways() {
+    let program = "
+machine Wait(e: E) {
+  var due = now
+  var total = 0
+  on e { due = now + 1s * (e.n % 9); total += e.n }
+  at due -> done { emit { n: total } }
+  on end { emit { n: total } }
+}
+let all = events | by .k | Wait()";
+    check(program, &random_events(8000, 3000), 4000);
+}
+
+#[test]
+fn one_step_emits_tens_of_thousands_of_events() {
+    let program = r#"
+machine Burst(e: E) {
+  on e { for n in range(0, e.n) { emit { n, name: "number {n} of {e.k}" } } }
+  after 1s -> done { for n in range(0, 5000) { emit { n: n + key.k.len(), name: "" } } }
+}
+machine Count(e: stream) {
+  var seen = 0
+  on e { seen += 1; emit { n: seen + e.n + e.name.len() } }
+}
+let all = events | by .k | Burst() | by { group: .n % 50 } | Count()"#;
+    check(program, "0 a 10, 0 bb 30000, 0 ccc 3, 2 a 1", 45000);
+}
+
+#[test]
+fn large_collections_grow_and_shrink_in_order() {
+    let program = "
+machine Keep(e: E) {
+  var totals: map<text, int>
+  var order: queue<text>
+  on e {
+    totals[e.k] += e.n
+    if e.n % 2 == 0 { order.push_back(e.k) } else { order.push_front(e.k) }
+    if e.n % 3 == 0 { totals.remove(order.pop_back() ?? e.k) }
+    if e.n % 5 == 0 { totals.remove(totals.key_after(e.k) ?? e.k) }
+    emit { n: totals.len() + (totals[totals.key_before(e.k) ?? e.k] ?? 0) + (order[e.n].len() ?? 0) }
+  }
+  on end { for name, total in totals { emit { n: total + name.len() } } }
+}
+let all = events | Keep()";
+    check(program, &random_events(6000, 3000), 7000);
+}
