@@ -13,11 +13,13 @@ mod diagnostic;
 pub mod ir;
 pub mod limits;
 mod load;
+mod pattern;
 mod source;
 pub mod syntax;
 mod validate;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
+pub use pattern::PatternUse;
 pub use source::{FileId, SourceFile, Span};
 use tappet_events::Value;
 pub use validate::validate;
@@ -43,13 +45,14 @@ pub struct Request<'a> {
 pub struct Compiled {
     pub program: ir::Program,
     pub warnings: Diagnostics,
+    pub patterns: Vec<PatternUse>,
 }
 
 /// Compiles a program, or gives its errors.
 pub fn compile(request: &Request<'_>) -> Result<Compiled, Diagnostics> {
     on_large_stack(|| {
         let (sources, mut diagnostics) = load::load(request);
-        let program = check::check(request, &sources, &mut diagnostics);
+        let (program, patterns) = check::check(request, &sources, &mut diagnostics);
         let failed = diagnostics.iter().any(|each| each.severity == Severity::Error);
         if failed {
             // A mistake often causes warnings that go away with it.
@@ -59,7 +62,7 @@ pub fn compile(request: &Request<'_>) -> Result<Compiled, Diagnostics> {
             return Err(Diagnostics::new(vec![error.note("this is a bug in Tappet")], Vec::new()));
         }
         let diagnostics = Diagnostics::new(diagnostics, sources.into_files());
-        if failed { Err(diagnostics) } else { Ok(Compiled { program, warnings: diagnostics }) }
+        if failed { Err(diagnostics) } else { Ok(Compiled { program, warnings: diagnostics, patterns }) }
     })
 }
 

@@ -18,6 +18,8 @@ pub const MACHINE_SIZE_MAX: usize = 50_000;
 pub const NODES_MAX: usize = 1_000;
 /// The most states in one machine.
 pub const STATES_MAX: usize = 1_000;
+/// The most steps in one pattern.
+pub const PATTERN_STEPS_MAX: usize = 64;
 /// The most parts in one type: its fields, their fields, and so on.
 pub const TYPE_PARTS_MAX: usize = 4_096;
 /// The deepest nesting of a type.

@@ -34,6 +34,7 @@ impl<'a> Checker<'a> {
                 _ if checker.used.contains(&item.span) => Ok(()),
                 ItemKind::Function(function) => checker.check_unused_function(function),
                 ItemKind::Machine(machine) => checker.check_unused_machine(machine),
+                ItemKind::Pattern(pattern) => checker.check_unused_pattern(pattern),
                 _ => Ok(()),
             });
         }

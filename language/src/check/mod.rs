@@ -34,6 +34,7 @@ mod types;
 use std::collections::{HashMap, HashSet};
 
 use tappet_events::Place;
+use typed_arena::Arena;
 
 use self::code::NodeCode;
 use self::names::Namespace;
@@ -41,6 +42,7 @@ use self::scope::Binding;
 use crate::ir::{self, PlaceId};
 use crate::limits::{CHECK_DEPTH_MAX, DIAGNOSTICS_MAX, WORK_MAX};
 use crate::load::Sources;
+use crate::pattern::PatternUse;
 use crate::source::{FileId, Span};
 use crate::syntax::ast;
 use crate::{Diagnostic, Request, Severity};
@@ -78,6 +80,9 @@ struct Checker<'a> {
     /// The `let` or `output` that is being worked out.
     stream_name: &'a str,
     frames: Vec<Frame<'a>>,
+    /// The machines that patterns stand for.
+    made: &'a Arena<ast::Machine>,
+    pattern_uses: Vec<PatternUse>,
     code: NodeCode<'a>,
     depth: usize,
     work: usize,
@@ -87,7 +92,7 @@ struct Checker<'a> {
 }
 
 /// The program is whole only if no error is added to `diagnostics`.
-pub fn check(request: &Request<'_>, sources: &Sources, diagnostics: &mut Vec<Diagnostic>) -> ir::Program {
+pub fn check(request: &Request<'_>, sources: &Sources, diagnostics: &mut Vec<Diagnostic>) -> (ir::Program, Vec<PatternUse>) {
     let program = ir::Program {
         inputs: Vec::new(),
         streams: Vec::new(),
@@ -98,6 +103,7 @@ pub fn check(request: &Request<'_>, sources: &Sources, diagnostics: &mut Vec<Dia
         tests: Vec::new(),
         step_budget: ir::STEP_BUDGET,
     };
+    let made = Arena::new();
     let mut checker = Checker {
         request,
         sources,
@@ -110,6 +116,8 @@ pub fn check(request: &Request<'_>, sources: &Sources, diagnostics: &mut Vec<Dia
         place: 0,
         stream_name: "",
         frames: Vec::new(),
+        made: &made,
+        pattern_uses: Vec::new(),
         code: NodeCode::default(),
         depth: 0,
         work: 0,
@@ -120,7 +128,7 @@ pub fn check(request: &Request<'_>, sources: &Sources, diagnostics: &mut Vec<Dia
     checker.place_of(Span::new(sources.program, 0..0));
     checker.collect_names();
     checker.declarations();
-    checker.program
+    (checker.program, checker.pattern_uses)
 }
 
 impl<'a> Checker<'a> {

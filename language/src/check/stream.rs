@@ -118,7 +118,8 @@ impl<'a> Checker<'a> {
         match &item.kind {
             ItemKind::Machine(machine) => self.use_machine(machine, call, scope),
             ItemKind::Operator(operator) => self.use_operator(operator, call, scope),
-            _ => self.error(call.span, "patterns cannot be compiled yet"),
+            ItemKind::Pattern(pattern) => self.use_pattern(pattern, call, scope),
+            _ => Err(Reported),
         }
         .map(Some)
     }

@@ -2,6 +2,7 @@
 
 mod cycles;
 mod emit;
+mod pattern;
 mod states;
 mod transition;
 
@@ -16,6 +17,7 @@ use super::types::{self, describe, is_record, with_time};
 use super::{Checked, Checker, Reported, all, build};
 use crate::Diagnostic;
 use crate::ir::{self, Code, Op, Root};
+use crate::pattern::PatternUse;
 use crate::source::Span;
 use crate::syntax::ast::{self, MemberKind, Mode, Outputs, ParameterKind};
 
@@ -58,8 +60,13 @@ impl<'a> Checker<'a> {
             }
         }
         let key = self.common_key(&keyed, ports.len(), call.span)?;
-        let used = Use { machine, bindings, ports, events, key: Some(key.clone()) };
+        let mut used = Use { machine, bindings, ports, events, key: Some(key.clone()) };
         self.enter(signature, call.item.span, call.span, |checker| {
+            if let ast::ItemKind::Pattern(pattern) = &call.item.kind {
+                let text;
+                (text, used.machine) = checker.lower_pattern(pattern, &used)?;
+                checker.pattern_uses.push(PatternUse { declaration: call.item.span, call: call.span, text });
+            }
             let (mut built, outputs) = checker.build_machine(&used)?;
             // Inside the library, the node has the name of what the program called.
             let called = checker.frames.iter().rev().find(|frame| !checker.sources.in_library(frame.call));
@@ -77,16 +84,22 @@ impl<'a> Checker<'a> {
 
     /// Checks as much of a machine that nothing uses as does not depend on its arguments.
     pub(super) fn check_unused_machine(&mut self, machine: &'a ast::Machine) -> Checked<()> {
+        let is_read = |name: &str| {
+            states::transitions(machine).any(|it| matches!(&it.trigger, ast::Trigger::On(stream) if stream.text == name))
+        };
+        self.without_arguments(machine, is_read)?.map_or(Ok(()), |used| self.check_without_arguments(&used))
+    }
+
+    /// None for a template. A record that `is_read` is taken for a stream.
+    fn without_arguments(&mut self, machine: &'a ast::Machine, is_read: impl Fn(&str) -> bool) -> Checked<Option<Use<'a>>> {
         let mut used = Use { machine, bindings: Vec::new(), ports: Vec::new(), events: Vec::new(), key: None };
         let mut earlier = Scope::default();
         for parameter in &machine.signature.parameters {
-            let ParameterKind::Typed(ty) = &parameter.kind else { return Ok(()) };
+            let ParameterKind::Typed(ty) = &parameter.kind else { return Ok(None) };
             let (ty, name, shared) =
                 (self.resolve(ty, &earlier)?, &parameter.name.text, parameter.mode == Mode::Shared);
             earlier.bind(name, Binding::Broken);
-            let is_awaited =
-                |it: &ast::Transition| matches!(&it.trigger, ast::Trigger::On(stream) if stream.text == *name);
-            if is_record(&ty) && (shared || states::transitions(machine).any(is_awaited)) {
+            if is_record(&ty) && (shared || is_read(name)) {
                 used.bindings.push(Binding::Port(used.ports.len()));
                 used.ports.push(ir::Port { name: name.clone(), stream: 0, shared });
                 used.events.push(with_time(&ty));
@@ -94,8 +107,12 @@ impl<'a> Checker<'a> {
                 used.bindings.push(Binding::Broken);
             }
         }
+        Ok(Some(used))
+    }
+
+    fn check_without_arguments(&mut self, used: &Use<'a>) -> Checked<()> {
         let externs = self.program.externs.len();
-        let result = self.build_machine(&used);
+        let result = self.build_machine(used);
         self.program.externs.truncate(externs);
         result.map(drop)
     }
