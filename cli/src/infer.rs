@@ -22,8 +22,9 @@ pub struct Arguments {
 
 pub fn main(Arguments { file, read }: Arguments) -> Outcome {
     let location = reading::location(&file)?;
-    // As in `run`, a file that is not there is a fault of the command line.
-    let kind = if reading::is_dash(&file) || file.exists() { Failure::Failed } else { Failure::Usage };
+    // As in `run`, a name that is not a file's is a fault of the command line.
+    let kind =
+        if reading::is_dash(&file) || file.exists() && !file.is_dir() { Failure::Failed } else { Failure::Usage };
     console::print(&connectors::infer(location, &read.options()).map_err(|error| kind(error.0))?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -41,6 +41,10 @@ fn metadata_of(stream: impl AsFd) -> io::Result<Metadata> {
     File::from(stream.as_fd().try_clone_to_owned()?).metadata()
 }
 
+pub fn is_program(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "flow")
+}
+
 /// Whether standard output goes to another process, which may well be drawing on the terminal.
 pub fn stdout_is_pipe() -> bool {
     metadata_of(io::stdout()).is_ok_and(|metadata| metadata.file_type().is_fifo())
@@ -58,7 +62,7 @@ pub fn refuse_clashes(
         let Some(identity) = Identity::of_output(path) else { continue };
         let is = |read: &Path| Identity::of_input(read).as_ref() == Some(&identity);
         // By its extension too, which covers the files that the program uses.
-        let role = if is(program) || path.exists() && path.extension().is_some_and(|extension| extension == "flow") {
+        let role = if is(program) || path.exists() && is_program(path) {
             "a program"
         } else if inputs.iter().any(|route| is(&route.path)) {
             "an input of this run"

@@ -5,6 +5,7 @@ mod files;
 mod monitor;
 mod rejects;
 mod routes;
+mod sources;
 mod stop;
 mod summary;
 
@@ -14,14 +15,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use indicatif::ProgressBar;
-use tappet::internal::connectors::{self, Destination, OutputSpec, Progress};
-use tappet::internal::{self, Executable, Job, Sink, Source, ir};
+use tappet::Program;
+use tappet::internal::connectors::{self, Destination, OutputSpec};
+use tappet::internal::{self, Job, Sink, ir};
 
 pub use self::arguments::Arguments;
 use self::monitor::Monitor;
 use self::rejects::Rejects;
 use self::routes::Route;
-use self::stop::{Stop, Stoppable};
+use self::stop::Stop;
 use self::summary::Summary;
 use crate::console;
 use crate::failure::{Failure, Outcome, REJECTED};
@@ -29,17 +31,9 @@ use crate::reading::{self, is_dash};
 
 pub fn main(arguments: Arguments) -> Outcome {
     let started = Instant::now();
-    let program = arguments.compile.compile(&arguments.program)?;
+    let program = compile(&arguments)?;
     let executable = internal::executable(&program);
     let ir = executable.program();
-    for (kind, count) in [("input", ir.inputs.len()), ("output", ir.outputs.len())] {
-        if count == 0 {
-            return Err(Failure::Usage(format!(
-                "{} declares no `{kind}`, so it cannot run",
-                arguments.program.display()
-            )));
-        }
-    }
 
     let given = [&arguments.input[..], &arguments.sources].concat();
     let inputs = routes::input_routes(&given, &program.inputs().collect::<Vec<_>>())?;
@@ -54,16 +48,12 @@ pub fn main(arguments: Arguments) -> Outcome {
     if live {
         stop.clone().on_signal();
     }
-    rehearse(&arguments, executable, &inputs)?;
+    sources::rehearse(&arguments, executable, &inputs)?;
 
     let mut job = Job::default();
     job.options = arguments.options();
-    let mut sources = Vec::new();
-    for route in &inputs {
-        let (source, progress) = open(&arguments, ir, route, &stop)?;
-        job.sources.push(source);
-        sources.push(progress);
-    }
+    let (opened, sources): (Vec<_>, Vec<_>) = sources::open_all(&arguments, ir, &inputs, &stop)?.into_iter().unzip();
+    job.sources = opened;
     job.sinks = outputs.iter().map(|route| create(&arguments, ir, route)).collect::<Result<_, _>>()?;
     let bar = ProgressBar::hidden();
     let rejects = Arc::new(Mutex::new(Rejects::create(rejects_path, arguments.strict, bar.clone())?));
@@ -88,42 +78,20 @@ pub fn main(arguments: Arguments) -> Outcome {
     Ok(if report.rejected.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REJECTED) })
 }
 
-/// Runs the job with empty sources and no sinks, so that the engine finds any fault in its set-up.
-fn rehearse(arguments: &Arguments, executable: &Executable, inputs: &[Route]) -> Result<(), Failure> {
-    let empty = |route: &Route| -> Box<dyn Source> {
-        let live = is_followed(arguments, executable.program(), route);
-        Box::new(Stoppable { source: None, inputs: route.streams.clone(), live, stop: Arc::default() })
+fn compile(arguments: &Arguments) -> Result<Program, Failure> {
+    let path = &arguments.program;
+    if let Some(meant) = arguments.sources.iter().find(|source| files::is_program(source) && !files::is_program(path)) {
+        let (meant, data) = (meant.display(), path.display());
+        return Err(Failure::Usage(format!("the program comes first: `tappet run {meant} {data}`")));
+    }
+    let program = arguments.compile.compile(path)?;
+    let firsts = (program.inputs().next(), program.outputs().next());
+    let lack = match firsts {
+        (None, _) => "no `input`; `tappet infer FILE` writes one that fits a sample".to_owned(),
+        (Some(input), None) => format!("no `output`; add one, such as `output all = {input}`"),
+        _ => return Ok(program),
     };
-    let mut job = Job::default();
-    job.options = arguments.options();
-    job.options.until = None;
-    job.sources = inputs.iter().map(empty).collect();
-    Ok(executable.run(job).map(drop)?)
-}
-
-/// A table is read whole before the events that look things up in it, even with `--follow`.
-fn is_followed(arguments: &Arguments, program: &ir::Program, route: &Route) -> bool {
-    let flows = |input: &ir::Input| input.spec.timed || input.spec.live;
-    let is_table =
-        program.inputs.iter().any(flows) && !route.streams.iter().any(|&input| flows(&program.inputs[input]));
-    arguments.follow && !is_table
-}
-
-fn open(
-    arguments: &Arguments,
-    program: &ir::Program,
-    route: &Route,
-    stop: &Arc<Stop>,
-) -> Result<(Box<dyn Source>, Arc<Progress>), Failure> {
-    let mut options = arguments.read.options();
-    options.threads = arguments.options().workers;
-    options.follow = is_followed(arguments, program, route);
-    let specs: Vec<_> = route.streams.iter().map(|&input| (input, &program.inputs[input].spec)).collect();
-    let file =
-        connectors::open(reading::location(&route.path)?, &specs, &options).map_err(|error| Failure::Usage(error.0))?;
-    let progress = file.progress();
-    let (inputs, live, stop) = (route.streams.clone(), options.follow, stop.clone());
-    Ok((Box::new(Stoppable { source: Some(Box::new(file)), inputs, live, stop }), progress))
+    Err(Failure::Usage(format!("{} has {lack}", path.display())))
 }
 
 fn create(arguments: &Arguments, program: &ir::Program, route: &Route) -> io::Result<Box<dyn Sink>> {

@@ -3,11 +3,8 @@
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::task::{Poll, Waker};
+use std::task::Waker;
 use std::{process, ptr, thread};
-
-use tappet::internal::Source;
-use tappet::internal::events::{Block, SourceError};
 
 #[derive(Default)]
 pub struct Stop {
@@ -42,38 +39,17 @@ impl Stop {
         });
     }
 
-    pub fn request(&self) {
+    /// If it is not, `waker` is woken when it is.
+    pub fn is_requested(&self, waker: &Waker) -> bool {
+        // Stored first, so that a request cannot slip in between the test and the wait.
+        *self.waker.lock().expect("no holder panics") = Some(waker.clone());
+        self.requested.load(Ordering::SeqCst)
+    }
+
+    fn request(&self) {
         self.requested.store(true, Ordering::SeqCst);
         if let Some(waker) = self.waker.lock().expect("no holder panics").take() {
             waker.wake();
-        }
-    }
-}
-
-/// A source that ends when a stop is requested.
-pub struct Stoppable {
-    /// None in a rehearsal.
-    pub source: Option<Box<dyn Source>>,
-    pub inputs: Vec<usize>,
-    pub live: bool,
-    pub stop: Arc<Stop>,
-}
-
-impl Source for Stoppable {
-    fn inputs(&self) -> &[usize] {
-        &self.inputs
-    }
-
-    fn is_live(&self) -> bool {
-        self.live
-    }
-
-    fn poll(&mut self, waker: &Waker) -> Poll<Result<Option<Block>, SourceError>> {
-        // Stored first, so that a request cannot slip in between the test and the wait.
-        *self.stop.waker.lock().expect("no holder panics") = Some(waker.clone());
-        match &mut self.source {
-            Some(source) if !self.stop.requested.load(Ordering::SeqCst) => source.poll(waker),
-            _ => Poll::Ready(Ok(None)),
         }
     }
 }

@@ -48,6 +48,14 @@ fn a_wrong_command_leaves_earlier_results_alone() {
 }
 
 #[test]
+fn a_file_with_the_wrong_columns_leaves_earlier_results_alone() {
+    let scratch = Scratch::new(ECHO).with("in.csv", "time,price\n2024-01-01,1\n").with("out.jsonl", "earlier");
+    scratch.tappet("run p.flow in.csv -o out.jsonl").exits(1).says("no column `value`");
+    assert_eq!(scratch.read("out.jsonl"), "earlier");
+    scratch.tappet("run in.csv p.flow").exits(2).says("`tappet run p.flow in.csv`");
+}
+
+#[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let scratch = Scratch::new(ECHO).with("in.jsonl", &sample(0, 1).repeat(50_000));
     let mut child = scratch.command("run p.flow in.jsonl").spawn().unwrap();
