@@ -56,7 +56,7 @@ impl<'s, 'a> Arguments<'s, 'a> {
         }
     }
 
-    /// An int, or the nanoseconds of a time.
+    /// An int, or the nanoseconds of a time or duration.
     pub fn int(self, position: usize) -> i64 {
         self.value(position).to_word() as i64
     }

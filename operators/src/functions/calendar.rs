@@ -31,6 +31,7 @@ pub const ALL: &[Builtin] = &[
     checked("date", |a| built(&local(a)?.date().to_string()), ZONE),
     checked("time_of_day", time_of_day, ZONE),
     builtin("zone_name", |a| zone(a.text(0)).map(|_| Argument::Text(a.text(0)))),
+    builtin("period_length", period_length),
     checked("period_start", |a| Ok(Argument::Value(Value::Time(period(a)?[0]))), PERIOD),
     checked("period_end", |a| Ok(Argument::Value(Value::Time(period(a)?[1]))), PERIOD),
 ];
@@ -70,6 +71,10 @@ fn local(a: Arguments<'_, '_>) -> Result<DateTime, String> {
 
 fn time_of_day<'a>(a: Arguments<'_, 'a>) -> Outcome<'a> {
     Ok(Argument::Value(Value::Duration(local(a)?.time().duration_since(Time::midnight()).as_nanos() as i64)))
+}
+
+fn period_length<'a>(a: Arguments<'_, 'a>) -> Outcome<'a> {
+    if a.int(0) > 0 { Ok(a.0[0].clone()) } else { Err("a period must be longer than zero".to_owned()) }
 }
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,8 @@ use tappet::internal::events::{RejectKind, Value};
 
 use crate::harness::{ENGINES, compile, run};
 
-const SEEDS: u64 = 8;
+/// One for each kind of float that `Random::float` draws.
+const SEEDS: u64 = 4;
 pub const KEYS: i64 = 3;
 
 pub const DECLARATIONS: &str = "

@@ -48,7 +48,7 @@ fn every_declaration_has_its_function() {
 fn arithmetic() {
     check(&[
         (
-            "[sqrt(<<16>>), pow(<<2>>, 10), exp(<<0>>), ln(<<1>>), log2(<<8>>), log10(<<1000>>)]",
+            "[sqrt(<<16>>), pow(<<2>>, 10), exp(<<0>>), ln(<<1>>) + log(<<1>>), log2(<<8>>), log10(<<1000>>)]",
             "[4.0,1024.0,1.0,0.0,3.0,3.0]",
         ),
         ("[sin(<<pi / 2>>), cos(<<pi>>), round(tan(<<pi / 4>>), 9), hypot(<<3>>, 4)]", "[1.0,-1.0,1.0,5.0]"),
@@ -68,6 +68,14 @@ fn arithmetic() {
         ("[clamp(<<5>>, 1, 3), clamp(<<0>>, 1, 3), clamp(<<2>>, 1, 3)]", "[3,1,2]"),
         ("[1, -9223372036854775807 - 1, 2].sorted_by((n) => descending(n))", "[2,1,-9223372036854775808]"),
         ("sqrt(float(<<\"none\">>))", "null"),
+    ]);
+}
+
+#[test]
+fn lists() {
+    check(&[
+        ("[0, 2, 3, 9].map((n) => [1, 2, 2, 5].partition_point((item) => item < <<n>>))", "[0,1,3,4]"),
+        ("[null, 1, 2].partition_point((item) => item < <<2>>)", "2"),
     ]);
 }
 

@@ -16,6 +16,7 @@ fn bad_constants_are_refused_where_they_are_written() {
         ("hopping(0s, 1s, count())", "the span must be longer than zero"),
         ("hopping(1s, 0s, count())", "`every` must be longer than zero"),
         ("hopping(1d, 1ms, count())", "more than 100000 windows"),
+        ("map({ v: start_of(.time, 0s) })", "a period must be longer than zero"),
         ("session(0s, count())", "the gap must be longer than zero"),
         ("join(samples, 0s)", "`within` must be longer than zero"),
         ("left_join(samples, -1s)", "`within` must be longer than zero"),

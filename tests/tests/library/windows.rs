@@ -147,6 +147,14 @@ fn a_window_that_closes_reaches_a_longer_one_that_closes_with_it() {
 }
 
 #[test]
+fn a_key_called_time_does_not_replace_the_start() {
+    let window = [("2024-01-01T00:00:00Z", "2024-01-01T00:01:00Z", 1)];
+    for operator in ["tumbling(period: 1m, summary: count())", "hopping(span: 1m, every: 1m, summary: count())"] {
+        check_bounds(&format!("by .time | {operator}"), &["2024-01-01T00:00:30Z"], &window);
+    }
+}
+
+#[test]
 fn windows_are_cut_at_the_ends_of_time() {
     let (first, last) = (time_text(i64::MIN), time_text(i64::MAX));
     let times = ["1677-09-22T00:00:00Z", "2262-04-11T00:00:00Z"];
