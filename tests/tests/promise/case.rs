@@ -129,14 +129,7 @@ impl Case {
     /// Checks the promise. It calls `announce` before each trial, in case the process does not survive it.
     pub fn check(&self, announce: impl Fn(usize)) -> Result<Tally, String> {
         let task = self.task()?;
-        let reference = Task { state_bytes_max: STATE_BYTES_MAX, ..task.clone() }.run(Setup::REFERENCE);
-        match &reference.error {
-            Some(error) if error == TOO_MUCH_OUTPUT || error.contains("its limit of") => {
-                return Ok([("too large".to_owned(), 1)].into());
-            }
-            Some(error) => return Err(format!("the interpreter failed: {error}")),
-            None => {}
-        }
+        let Some(reference) = reference(&task)? else { return Ok([("too large".to_owned(), 1)].into()) };
         for (number, trial) in self.trials().into_iter().enumerate() {
             if self.trial.is_some_and(|only| only != number) {
                 continue;
@@ -157,6 +150,16 @@ impl Case {
             }
         }
         Ok(tally(&task, &reference))
+    }
+}
+
+/// The plain interpreted run, unless it is too large to be worth repeating.
+pub fn reference(task: &Task) -> Result<Option<Trace>, String> {
+    let trace = Task { state_bytes_max: STATE_BYTES_MAX, ..task.clone() }.run(Setup::REFERENCE);
+    match &trace.error {
+        Some(error) if error == TOO_MUCH_OUTPUT || error.contains("its limit of") => Ok(None),
+        Some(error) => Err(format!("the interpreter failed: {error}")),
+        None => Ok(Some(trace)),
     }
 }
 

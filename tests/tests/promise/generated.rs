@@ -66,11 +66,3 @@ fn assert_corpus_is_lively(total: &Tally, count: u64) {
     }
     assert!(percent("too large") <= 10, "{}% of the programs were left out as too large", percent("too large"));
 }
-
-#[test]
-fn random_programs_compile() {
-    let seeds = chosen_seeds().unwrap_or(1000..1100);
-    let errors = seeds.filter_map(|seed| Some((seed, Case::new(generate::program(seed), seed, true).task().err()?)));
-    let errors: Vec<String> = errors.map(|(seed, error)| format!("seed {seed}: {error}")).collect();
-    assert!(errors.is_empty(), "{}", errors.join("\n"));
-}

@@ -13,6 +13,7 @@ mod isolate;
 mod large;
 mod ledger;
 mod random;
+mod rewritten;
 mod script;
 mod semantics;
 mod shrink;

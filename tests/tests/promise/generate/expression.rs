@@ -22,7 +22,7 @@ impl Generator {
     /// A value of exactly `ty`, with operations nested up to `depth` deep.
     pub fn expression(&self, ty: &Type, scope: &Scope, depth: usize) -> String {
         if depth == 0 || self.random.chance(25) {
-            return self.atom(ty, scope);
+            return self.veil(self.atom(ty, scope));
         }
         let depth = depth - 1;
         let of = |ty: &Type| self.expression(ty, scope, depth);
@@ -133,7 +133,7 @@ impl Generator {
 
     /// Mostly `usual`, so that most events get past the division.
     fn divisor(&self, ty: &Type, usual: &str, scope: &Scope, depth: usize) -> String {
-        if self.random.chance(25) { self.expression(ty, scope, depth) } else { usual.to_owned() }
+        if self.random.chance(25) { self.expression(ty, scope, depth) } else { self.veil(usual.to_owned()) }
     }
 
     fn float(&self, scope: &Scope, depth: usize) -> String {
@@ -260,7 +260,7 @@ impl Generator {
             (_, 2) if ty.is_key() => self.random.pick(&[".min()", ".max()"]).to_owned(),
             _ => self.random.pick(&[".front()", ".back()"]).to_owned(),
         };
-        Some(name + &method)
+        Some(if takes { name } else { self.veil(name) } + &method)
     }
 
     pub fn position(&self, scope: &Scope, depth: usize) -> String {

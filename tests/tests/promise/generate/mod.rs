@@ -26,7 +26,18 @@ fn grid(span: duration) -> duration { span - span % 250ms }
 
 /// The program of this seed.
 pub fn program(seed: u64) -> String {
+    write(seed, false)
+}
+
+/// The same program, line for line, but with each operand hidden behind a condition that always holds.
+/// So the compiler can neither fold a constant nor read a variable in place of its copy.
+pub fn veiled_program(seed: u64) -> String {
+    write(seed, true)
+}
+
+fn write(seed: u64, is_veiled: bool) -> String {
     let mut generator = Generator {
+        is_veiled,
         random: Random::new(seed, "program"),
         pool: Vec::new(),
         functions: Vec::new(),
@@ -46,6 +57,7 @@ pub fn program(seed: u64) -> String {
 
 struct Generator {
     random: Random,
+    is_veiled: bool,
     /// The compound types that this program mostly uses, so that its values often fit each other.
     pool: Vec<Type>,
     functions: Vec<Function>,
@@ -87,6 +99,10 @@ impl Generator {
     /// `value` with exactly the type `ty`, where nothing around it says which type is wanted.
     fn cast(&self, ty: &Type, value: &str) -> String {
         format!("as_{}({value})", self.helper(ty))
+    }
+
+    fn veil(&self, operand: String) -> String {
+        if self.is_veiled { format!("(if halve(2) == 1 {{ {operand} }} else {{ {operand} }})") } else { operand }
     }
 
     fn zero(&self, ty: &Type) -> String {
