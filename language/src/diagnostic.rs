@@ -69,7 +69,7 @@ impl Diagnostic {
         if name.len() > 64 {
             return self;
         }
-        let (wanted, edits_max) = (name.to_lowercase(), name.chars().count().div_ceil(3));
+        let (wanted, edits_max) = (name.to_lowercase(), (name.chars().count() / 3).max(1));
         let closest = candidates
             .into_iter()
             .filter(|candidate| *candidate != name && candidate.len().abs_diff(name.len()) <= edits_max)

@@ -6,10 +6,14 @@ pub const FILE_BYTES_MAX: usize = 8 << 20;
 pub const FILES_MAX: usize = 256;
 /// The deepest syntax tree. Each operator or pipe in a chain counts as a level.
 pub const SYNTAX_DEPTH_MAX: usize = 500;
+/// The most bytes in a name.
+pub const NAME_BYTES_MAX: usize = 256;
+/// The most parameters in a declaration, and arguments in a call.
+pub const ARGUMENTS_MAX: usize = 250;
 /// The deepest that the checker goes, through the calls that it inlines.
 pub const CHECK_DEPTH_MAX: usize = 1_500;
 /// The most work that the checker does, in units of about one expression.
-pub const WORK_MAX: usize = 2_000_000;
+pub const WORK_MAX: usize = 1_000_000;
 /// The most operations in all the machines of a program, once everything is inlined.
 pub const PROGRAM_SIZE_MAX: usize = 200_000;
 /// The most operations in one machine.

@@ -37,7 +37,8 @@ pub fn load(request: &Request<'_>) -> (Sources, Vec<Diagnostic>) {
             ast::ItemKind::Use(path) => Some(path.clone()),
             _ => None,
         });
-        for path in paths.collect::<Vec<_>>() {
+        // One more than may be used, so that the limit is reported.
+        for path in paths.take(FILES_MAX + 1).collect::<Vec<_>>() {
             match sources.follow(request, &path, &mut errors) {
                 Ok(used) => sources.units[next].uses.push(used),
                 Err(cause) => {

@@ -52,7 +52,7 @@ impl<'a> Checker<'a> {
         })?;
         // What is done with a value can cost as much as its type is large.
         if !value.ty.required().fields().is_empty() {
-            self.work += types::parts(&value.ty).unwrap_or(0) / 32;
+            self.work += types::parts(&value.ty).unwrap_or(0) / 8;
         }
         Ok(value)
     }
@@ -124,7 +124,9 @@ impl<'a> Checker<'a> {
         }
         let error = Diagnostic::error("a leading dot has no event to stand for here").at(span);
         let error = error.note("it works after `by`, and in an argument that takes a function");
-        self.fail(match scope.entries().find(|(_, binding)| matches!(binding, Binding::Port(_))) {
+        let is_current =
+            |binding: &Binding| matches!(binding, Binding::Port(port) if self.code.current_port == Some(*port));
+        self.fail(match scope.entries().find(|(_, binding)| is_current(binding)) {
             Some((stream, _)) => error.hint(format!("in a machine, name the stream, as in `{stream}.time`")),
             None => error,
         })

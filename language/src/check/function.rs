@@ -29,6 +29,8 @@ struct Passed<'a> {
     binding: Binding<'a>,
     /// Whether a null makes the whole call null.
     propagates: bool,
+    /// Where it is written, which is the order that arguments are worked out in.
+    position: u32,
 }
 
 impl<'a> Checker<'a> {
@@ -91,13 +93,14 @@ impl<'a> Checker<'a> {
             Some(argument) => (argument, scope),
             None => (Argument::written(parameter.default.as_ref().ok_or(Reported)?), &nothing),
         };
+        let position = argument.span.start;
         let ty = match &parameter.kind {
             ParameterKind::Typed(ty) => Some(self.resolve(ty, earlier)?),
             ParameterKind::Any => None,
             ParameterKind::Function(result) => {
                 let result = result.as_ref().map(|ty| self.resolve(ty, earlier)).transpose()?;
                 let binding = Binding::Function(self.argument_function(argument, result, scope)?);
-                return Ok(Passed { name, binding, propagates: false });
+                return Ok(Passed { name, binding, propagates: false, position });
             }
             // Refused at the declaration.
             ParameterKind::Stream | ParameterKind::Summary => return Err(Reported),
@@ -109,7 +112,7 @@ impl<'a> Checker<'a> {
             (_, Some(ty)) => Binding::Value(self.argument_typed(argument, &ty, scope)?),
             (_, None) => Binding::Value(self.argument_value(argument, scope)?),
         };
-        Ok(Passed { name, binding, propagates })
+        Ok(Passed { name, binding, propagates, position })
     }
 
     fn pass_variable(&mut self, argument: Argument<'a>, ty: Option<Type>, scope: &Scope<'a>) -> Checked<Binding<'a>> {
@@ -135,7 +138,9 @@ impl<'a> Checker<'a> {
     fn open_arguments(&mut self, passed: &mut [Passed<'a>], layers: &mut Layers) {
         let has_effects = |each: &Passed| matches!(&each.binding, Binding::Value(value) if inspect::has_effects(value));
         let in_order = passed.len() > 1 && passed.iter().any(has_effects);
-        for each in passed.iter_mut() {
+        let mut as_written: Vec<_> = passed.iter_mut().collect();
+        as_written.sort_by_key(|each| each.position);
+        for each in as_written {
             each.binding = match std::mem::replace(&mut each.binding, Binding::Broken) {
                 Binding::Value(value) if in_order => Binding::Value(self.keep_as(each.name, value, layers)),
                 Binding::Variable(location) => Binding::Variable(self.pin(location, layers)),

@@ -40,7 +40,7 @@ impl<'a> Checker<'a> {
             matching: None,
         };
         // A faulty option leaves the stream usable, so the rest of the program is still checked.
-        let _ = all(input.options.iter().enumerate().map(|(index, (word, option))| {
+        let _ = input.options.iter().enumerate().try_for_each(|(index, (word, option))| {
             let group = |word: &'a ast::Name| if word.text == "as" { "late" } else { word.text.as_str() };
             if let Some((earlier, _)) = input.options[..index].iter().find(|(earlier, _)| group(earlier) == group(word))
             {
@@ -48,7 +48,7 @@ impl<'a> Checker<'a> {
                 return self.fail(error.label(earlier.span, "here"));
             }
             self.input_option(option, &mut spec)
-        }));
+        });
         let stream = self.add_stream(event, Type::unit());
         self.program.inputs.push(ir::Input { spec, stream });
         Ok(stream)

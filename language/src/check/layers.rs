@@ -9,6 +9,9 @@ use tappet_events::Value;
 use super::{Checker, build, inspect};
 use crate::ir::{Expr, LocalId, Op, Root, Stmt};
 
+/// The most layers that are taken over from operands. Both operands' add up, so depth could double at each step.
+const PEELED_LAYERS_MAX: usize = 16;
+
 enum Layer {
     Statements(Vec<Stmt>),
     IfSome(Expr, LocalId),
@@ -151,7 +154,7 @@ impl Checker<'_> {
 
     /// The value without its `?`.
     pub(super) fn open(&mut self, mut value: Expr, layers: &mut Layers) -> Expr {
-        while value.ty.is_optional() {
+        while value.ty.is_optional() && layers.layers.len() < PEELED_LAYERS_MAX {
             value = layers.hoist(value);
             match value.op {
                 Op::IfSome { value: tested, local, then, otherwise }
@@ -172,7 +175,7 @@ impl Checker<'_> {
         if operands.len() < 2 {
             return operands;
         }
-        self.work += operands.iter().map(inspect::size).sum::<usize>() / 16;
+        self.work += operands.iter().map(inspect::size).sum::<usize>() / 2;
         match operands.iter().any(inspect::has_effects) {
             true => operands.into_iter().map(|operand| self.keep(operand, layers)).collect(),
             false => operands,

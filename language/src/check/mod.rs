@@ -47,6 +47,9 @@ use crate::source::{FileId, Span};
 use crate::syntax::ast;
 use crate::{Diagnostic, Request, Severity};
 
+/// What an error counts as. Inlining can meet one mistake a great many times.
+const REPORT_WORK: usize = 200;
+
 /// An error that is already among the diagnostics.
 #[derive(Clone, Copy, Debug)]
 struct Reported;
@@ -137,6 +140,7 @@ impl<'a> Checker<'a> {
         if self.exhausted {
             return Reported;
         }
+        self.work += REPORT_WORK;
         if let Some(span) = error.labels.first().map(|label| label.span) {
             let mut users_calls = self.frames.iter().rev().filter(|frame| !self.sources.in_library(frame.call));
             if !self.sources.in_library(span) {

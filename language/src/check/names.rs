@@ -65,11 +65,12 @@ impl<'a> Checker<'a> {
                     }
                 }
             }
-            let mut imports = vec![file];
+            let (mut imports, mut seen) = (vec![file], vec![false; sources.units.len()]);
+            seen[file as usize] = true;
             let mut next = 0;
             while let Some(&importer) = imports.get(next) {
                 for used in &sources.units[importer as usize].uses {
-                    if !imports.contains(used) {
+                    if !std::mem::replace(&mut seen[*used as usize], true) {
                         imports.push(*used);
                     }
                 }
@@ -142,14 +143,15 @@ impl<'a> Checker<'a> {
             Kind::Callable => format!("there is no function, operator or machine `{text}`"),
         };
         let visible = self.imports(kind, file).chain([own, &self.namespaces[0]]).flat_map(|each| each.items.keys());
-        let visible: Vec<_> = visible.filter(|(_, name)| !name.starts_with('_')).collect();
+        let visible: Vec<_> = visible.filter(|(_, name)| !name.starts_with('_')).copied().collect();
         let same_kind = visible.iter().filter(|(each, _)| *each == kind).map(|(_, name)| *name);
         let mut error = Diagnostic::error(title).at(name.span).suggest(text, same_kind.chain(others));
-        if kind == Kind::Value && visible.contains(&&(Kind::Callable, text)) {
+        if kind == Kind::Value && visible.contains(&(Kind::Callable, text)) {
             error = error.hint(format!("to call it, write `{text}(…)`"));
-        } else if kind == Kind::Value && visible.contains(&&(Kind::Type, text)) {
+        } else if kind == Kind::Value && visible.contains(&(Kind::Type, text)) {
             error = error.hint(format!("`{text}` is a type; a record is written `{{ field: value }}`"));
         }
+        self.work += visible.len();
         self.fail(error)
     }
 

@@ -146,9 +146,13 @@ impl<'a> Checker<'a> {
         let collection = self.expression(source, scope)?;
         let collection = self.open(collection, &mut layers);
         let Some(element) = collection.ty.element() else {
-            let error =
-                Diagnostic::error(format!("`for` needs a collection, but this is {}", describe(&collection.ty)));
-            return self.fail(error.at(source.span).hint("to count, write `for i in range(n)`"));
+            let error = Diagnostic::error(format!("expected a collection, found {}", describe(&collection.ty)));
+            let error = error.at(source.span);
+            return self.fail(if collection.ty == Type::Int {
+                error.hint("to count, write `range(n)`")
+            } else {
+                error
+            });
         };
         let mut bind = |checker: &mut Self, name: &'a ast::Name, ty: &Type| {
             let local = checker.code.local(&name.text, ty.clone(), false);

@@ -230,7 +230,7 @@ impl<'a> Checker<'a> {
             Ok(checker.convert(value, &ty))
         });
         let value = value?;
-        self.account(&[Code::Expr(&value)], key.span)?;
+        self.account(&[Code::Expr(&value)], 0, key.span)?;
         let (name, to) = (self.node_name("by"), self.add_stream(event, value.ty.clone()));
         self.program.nodes.push(ir::Node::By(ir::By { name, from, to, key: value, locals: code.locals }));
         Ok(to)
@@ -326,12 +326,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Counts one node's code against the limits.
-    pub(super) fn account(&mut self, code: &[Code<'_>], span: Span) -> Checked<()> {
+    pub(super) fn account(&mut self, code: &[Code<'_>], transitions: usize, span: Span) -> Checked<()> {
         let measure = |(size, depth): (usize, usize), code: &Code| {
             let (weight, own_depth) = inspect::weight_and_depth(*code);
             (size + weight, depth.max(own_depth))
         };
-        let (size, depth) = code.iter().fold((0, 0), measure);
+        let (size, depth) = code.iter().fold((transitions, 0), measure);
         self.program_size += size;
         let inlined = "each call counts as the function's whole body";
         let error = |title: &str, limit: String| Diagnostic::error(title).at(span).note(limit);

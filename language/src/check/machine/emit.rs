@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
         let error = Diagnostic::error(format!("an event's `time` must be a `time`, not {}", describe(ty))).at(span);
         self.fail(error.hint(match ty.required() {
             Type::Time => "every event has a time; give a default with `??`, or use another name",
-            _ => "give the field another name",
+            _ => "make it a `time`, or give the field another name",
         }))
     }
 }

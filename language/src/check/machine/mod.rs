@@ -126,8 +126,7 @@ impl<'a> Checker<'a> {
         for handler in &machine.shared_handlers {
             code.extend(handler.guard.iter().map(Code::Expr).chain(handler.action.iter().map(Code::Stmt)));
         }
-        self.program_size += machine.transitions.len();
-        self.account(&code, span)?;
+        self.account(&code, machine.transitions.len() + machine.shared_handlers.len(), span)?;
         self.program.nodes.push(ir::Node::Machine(machine));
         Ok(())
     }
@@ -187,6 +186,7 @@ impl<'a> Checker<'a> {
                 MemberKind::Let(ast::Definition { name, .. })
                 | MemberKind::Var(ast::Variable { name, .. })
                 | MemberKind::SharedVar(ast::Variable { name, .. }) => {
+                    self.work += used.machine.method_calls.len() / 64;
                     self.code.flow.summary_event = Some(summary_event(used, &self.code, &name.text));
                     let binding = self.descend(member.span, |checker| checker.member(&member.kind, &mut built, &scope));
                     self.code.flow.summary_event = None;
@@ -198,8 +198,12 @@ impl<'a> Checker<'a> {
         }
         self.code.outputs = self.output_slots(&used.machine.outputs, output, &scope)?;
         let spans = self.transitions(used.machine, states, &mut built, &scope)?;
-        let state = Type::record(built.variables.iter().map(|variable| ("", variable.ty.clone())));
-        self.within_limits(&state, used.machine.signature.name.span)?;
+        let types = built.variables.iter().map(|it| &it.ty).chain(built.shared_variables.iter().map(|it| &it.ty));
+        if types.map(|ty| ty.words().max(1)).sum::<usize>() > ir::TYPE_WORDS_MAX {
+            let error = Diagnostic::error("this machine has too many variables").at(used.machine.signature.name.span);
+            return self
+                .fail(error.note(format!("together they take at most {} words of 8 bytes", ir::TYPE_WORDS_MAX)));
+        }
         if failed { Err(Reported) } else { Ok((built, spans)) }
     }
 

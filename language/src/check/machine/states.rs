@@ -77,7 +77,7 @@ impl<'a> Checker<'a> {
         if let Some(state) = declared.get(STATES_MAX) {
             return self.error(state.name.span, format!("a machine has at most {STATES_MAX} states"));
         }
-        self.work += declared.len() * everywhere.len() / 8;
+        self.work += declared.len() * (everywhere.len() / 8 + transitions(machine).count() / 64);
         self.descend(machine.signature.name.span, |_| Ok(()))?;
         let indexes = declared.iter().enumerate().map(|(index, state)| (state.name.text.as_str(), index)).collect();
         let mut states = States { declared, indexes, readable: Vec::new() };

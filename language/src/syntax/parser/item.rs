@@ -45,8 +45,11 @@ impl Parser<'_> {
             before.len() - before.trim_end_matches([' ', '\t']).len()
         };
         let margin = column(self, start);
+        let is_misspelt =
+            |word: &str, keyword: &str| (5..10).contains(&word.len()) && strsim::osa_distance(word, keyword) == 1;
+        let is_keyword = |word: &str| KEYWORDS.iter().any(|keyword| *keyword == word || is_misspelt(word, keyword));
         while !self.at_end()
-            && !(self.token().starts_line && KEYWORDS.contains(&self.peek()) && column(self, self.at) <= margin)
+            && !(self.token().starts_line && is_keyword(self.peek()) && column(self, self.at) <= margin)
         {
             self.advance();
         }

@@ -82,7 +82,9 @@ impl Parser<'_> {
                         .hint("put a regular expression in single quotes, or write `\\\\` for a backslash");
                     self.report(error)
                 })?,
-                '{' if let Some(length) = quoted_length(rest, true) => {
+                '{' => {
+                    let unclosed = || Diagnostic::error("a hole in this text is not closed").at(token.span);
+                    let length = quoted_length(rest, true).ok_or_else(|| self.report(unclosed()))?;
                     parts.extend((!literal.is_empty()).then(|| TextPart::Literal(std::mem::take(&mut literal))));
                     parts.push(TextPart::Hole(self.hole(at + 1..at + length - 1)?));
                     at += length;

@@ -10,7 +10,7 @@ mod types;
 use super::ast::{File, MethodCall, Name};
 use super::lexer::{Token, TokenKind, tokenize};
 use crate::diagnostic::Diagnostic;
-use crate::limits::{DIAGNOSTICS_MAX, SYNTAX_DEPTH_MAX};
+use crate::limits::{ARGUMENTS_MAX, DIAGNOSTICS_MAX, NAME_BYTES_MAX, SYNTAX_DEPTH_MAX};
 use crate::source::{FileId, Span};
 
 /// Words that cannot name a variable. A field can have any name.
@@ -128,6 +128,11 @@ impl<'a> Parser<'a> {
                     false => error,
                 };
             }
+            // What is missing belongs to the line before, not to the declaration that follows it.
+            TokenKind::Word if self.at_declaration() => {
+                let end = self.tokens[self.at.saturating_sub(1)].span;
+                return Diagnostic::error(format!("expected {what} after this")).at(end);
+            }
             TokenKind::End => Diagnostic::error(format!("expected {what}, but there is no more")),
             TokenKind::Unknown if !found.is_ascii() => {
                 let code = found.chars().next().map_or(0, u32::from);
@@ -150,6 +155,10 @@ impl<'a> Parser<'a> {
     fn word(&mut self, what: &str) -> Parsed<Name> {
         if self.token().kind != TokenKind::Word {
             return Err(self.expected(what));
+        }
+        if self.peek().len() > NAME_BYTES_MAX {
+            let error = Diagnostic::error(format!("a name has at most {NAME_BYTES_MAX} bytes"));
+            return Err(self.report(error.at(self.token().span)));
         }
         Ok(Name { text: self.peek().to_owned(), span: self.advance() })
     }
@@ -196,6 +205,11 @@ impl<'a> Parser<'a> {
         self.with_lines(false, |parser| {
             let mut elements = Vec::new();
             while !parser.eat(close) {
+                if open == "(" && elements.len() == ARGUMENTS_MAX {
+                    let error =
+                        Diagnostic::error(format!("at most {ARGUMENTS_MAX} can be given in one pair of parentheses"));
+                    return Err(parser.report(error.at(parser.token().span)));
+                }
                 elements.push(element(parser)?);
                 let on_new_line = open == "{" && parser.token().starts_line && !parser.at_declaration();
                 if !parser.eat(",") && parser.peek() != close && !on_new_line {
