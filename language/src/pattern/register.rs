@@ -115,7 +115,8 @@ impl Register<'_, '_> {
     /// Works out whether each attempt that waits for `step` takes the event. It changes nothing, so
     /// that a fault leaves the event out.
     fn test(&self, step: &Step<'_>, out: &mut Writer<'_>) {
-        let lengths: Vec<_> = (0..self.positions.len()).filter(|&at| self.positions[at].number == step.number).collect();
+        let lengths: Vec<_> =
+            (0..self.positions.len()).filter(|&at| self.positions[at].number == step.number).collect();
         put!(out, "# The event and {}.", step.title());
         lengths.iter().for_each(|length| put!(out, "var $reaches_{} = false", length + 1));
         let open: Vec<_> = lengths.iter().map(|length| format!("$deadline_{length} > now")).collect();

@@ -1,19 +1,18 @@
 //! The mistakes in a pattern that show without its types.
 
-use super::walk::{Mentions, Part, Walk};
+use super::walk::{self, Mentions, Part, Walk};
 use crate::Diagnostic;
 use crate::diagnostic::listed;
 use crate::limits::PATTERN_STEPS_MAX;
 use crate::source::Span;
-use crate::syntax::ast::{Mode, Name, Pattern, Step, StmtKind};
+use crate::syntax::ast::{Expr, ExprKind, Mode, Name, Pattern, Step, StmtKind};
 
 /// `streams` are the names of the parameters that are streams.
 pub fn mistakes(pattern: &Pattern, streams: &[&str]) -> Vec<Diagnostic> {
     let name = &pattern.signature.name;
-    let example = streams.first().unwrap_or(&"stream");
     let Some(first) = pattern.steps.first() else {
         let error = Diagnostic::error(format!("`{}` has no steps", name.text)).at(name.span);
-        return vec![error.hint(format!("a step is written `name: {example} if …`, before the `emit`"))];
+        return vec![error.hint("a step is written `name: stream if …`, before the `emit`")];
     };
     if let Some(extra) = pattern.steps.get(PATTERN_STEPS_MAX) {
         let error = Diagnostic::error(format!("a pattern has at most {PATTERN_STEPS_MAX} steps")).at(extra.span);
@@ -42,6 +41,7 @@ pub fn mistakes(pattern: &Pattern, streams: &[&str]) -> Vec<Diagnostic> {
         }
     }
     action_mistakes(pattern, streams, &mut errors);
+    errors.extend(fields_of_lists(pattern));
     errors
 }
 
@@ -132,4 +132,28 @@ fn action_mistakes(pattern: &Pattern, streams: &[&str], errors: &mut Vec<Diagnos
         let error = Diagnostic::error(format!("`{}` emits nothing", name.text)).at(name.span);
         errors.push(error.hint("after the last step, say what a match gives: `emit { … }`"));
     }
+}
+
+/// `failures.user`, where `failures` is a repeat.
+fn fields_of_lists(pattern: &Pattern) -> Vec<Diagnostic> {
+    let (mut found, mut hidden) = (Vec::new(), Vec::new());
+    let is_list = |name: &Name| {
+        pattern.steps.iter().any(|step| step.repeat.is_some() && step.name.iter().any(|it| it.text == name.text))
+    };
+    walk::users_code(pattern, |part| match part {
+        Part::Bound(name) if is_list(name) => hidden.push(name.text.clone()),
+        Part::Expr(Expr { kind: ExprKind::Field(record, field), .. }) => match &record.kind {
+            ExprKind::Name(name) if is_list(name) => found.push((name.clone(), field.text.clone())),
+            _ => {}
+        },
+        _ => {}
+    });
+    let error = |(Name { text: name, span }, field): (Name, String)| {
+        let error = Diagnostic::error(format!("`{name}` is a list, because its step repeats")).at(span);
+        error.hint(match field.as_str() {
+            "len" | "length" | "count" | "size" => format!("for the number of its events, write `{name}.len()`"),
+            _ => format!("for one of its events, write `{name}[0].{field}` or `{name}.last().{field}`"),
+        })
+    };
+    found.into_iter().filter(|(name, _)| !hidden.contains(&name.text)).map(error).collect()
 }

@@ -85,13 +85,18 @@ impl<'a> Checker<'a> {
     /// Checks as much of a machine that nothing uses as does not depend on its arguments.
     pub(super) fn check_unused_machine(&mut self, machine: &'a ast::Machine) -> Checked<()> {
         let is_read = |name: &str| {
-            states::transitions(machine).any(|it| matches!(&it.trigger, ast::Trigger::On(stream) if stream.text == name))
+            states::transitions(machine)
+                .any(|it| matches!(&it.trigger, ast::Trigger::On(stream) if stream.text == name))
         };
         self.without_arguments(machine, is_read)?.map_or(Ok(()), |used| self.check_without_arguments(&used))
     }
 
     /// None for a template. A record that `is_read` is taken for a stream.
-    fn without_arguments(&mut self, machine: &'a ast::Machine, is_read: impl Fn(&str) -> bool) -> Checked<Option<Use<'a>>> {
+    fn without_arguments(
+        &mut self,
+        machine: &'a ast::Machine,
+        is_read: impl Fn(&str) -> bool,
+    ) -> Checked<Option<Use<'a>>> {
         let mut used = Use { machine, bindings: Vec::new(), ports: Vec::new(), events: Vec::new(), key: None };
         let mut earlier = Scope::default();
         for parameter in &machine.signature.parameters {

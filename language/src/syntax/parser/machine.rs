@@ -1,6 +1,6 @@
 //! Machines and patterns.
 
-use super::{Parsed, Parser};
+use super::{Failed, Parsed, Parser};
 use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::*;
 
@@ -103,8 +103,15 @@ impl Parser<'_> {
         }
         let (mut steps, mut statements) = (Vec::new(), Vec::<Stmt>::new());
         self.lines(|parser| {
-            if statements.is_empty() && (parser.peek() == "not" || parser.text_ahead(1) == ":") {
+            let word = parser.peek();
+            let names_stream = signature.parameters.iter().any(|it| it.name.text == word);
+            if word == "not" || parser.text_ahead(1) == ":" {
+                if !statements.is_empty() {
+                    return Err(parser.refuse("a step cannot come after the `emit`", "write all the steps first"));
+                }
                 steps.push(parser.step()?);
+            } else if names_stream && statements.is_empty() && parser.text_ahead(1) != "(" {
+                return Err(parser.refuse("this step needs a name", &format!("write `name: {word}`")));
             } else {
                 statements.push(parser.statement()?);
             }
@@ -121,10 +128,23 @@ impl Parser<'_> {
         if name.is_some() {
             self.expect(":")?;
         }
+        if name.is_some() && self.peek() == "not" {
+            return Err(self.refuse("a `not` takes no event, so it has no name", "write `not stream if …` alone"));
+        }
         let stream = self.name("a stream's name")?;
-        let repeat = if name.is_some() { self.repeat()? } else { None };
+        let repeat = match self.peek() {
+            "?" | "+" | "*" | "{" if name.is_none() => {
+                return Err(self.refuse("a `not` cannot repeat", "it already forbids every such event"));
+            }
+            "*" => return Err(self.refuse("there is no repeat `*`", "for any number of events, write `{0,}`")),
+            _ => self.repeat()?,
+        };
         let guard = if self.eat_on_line("if") { Some(self.guard()?) } else { None };
         Ok(Step { name, stream, repeat, guard, span: self.since(start) })
+    }
+
+    fn refuse(&mut self, title: &str, hint: &str) -> Failed {
+        self.report(Diagnostic::error(title).at(self.token().span).hint(hint))
     }
 
     fn repeat(&mut self) -> Parsed<Option<Repeat>> {
