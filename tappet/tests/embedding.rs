@@ -60,6 +60,17 @@ fn advance_fires_timers() {
 }
 
 #[test]
+fn every_wait_sees_exactly_what_came_before_it() {
+    let options = RunOptions::new().workers(NonZeroUsize::new(2).unwrap());
+    let mut run = program("\noutput out = samples | by .value | silence(1s)").start_with(&options).unwrap();
+    for round in 0..300 {
+        run.send("samples", &sample(2 * round, round as i64)).unwrap();
+        run.advance(at(2 * round + 1)).unwrap();
+        assert_eq!(out(run.wait().unwrap()), [sample(2 * round + 1, round as i64)]);
+    }
+}
+
+#[test]
 fn a_table_sent_first_does_not_stall_a_wait() {
     let rest = "\nevent Row { id: int, double: int }\ninput rows: Row
         output out = lookup(samples, rows, .value, .id) | map({ value: .found.double ?? 0 })";
@@ -110,10 +121,10 @@ fn a_wrong_send_is_an_error_and_the_run_goes_on() {
 
 #[test]
 fn dropping_a_run_stops_it() {
-    let witness = std::sync::Arc::new(());
+    let witness = std::sync::Arc::new(true);
     let held = witness.clone();
     let text = source("\nextern fn keep() -> bool\noutput out = samples | filter(keep())");
-    let program = Compiler::new().function("keep", move || *held == ()).compile_text("p.flow", &text).unwrap();
+    let program = Compiler::new().function("keep", move || *held.as_ref()).compile_text("p.flow", &text).unwrap();
     let mut run = program.start().unwrap();
     run.send("samples", &sample(0, 1)).unwrap();
     drop((program, run));
