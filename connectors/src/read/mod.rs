@@ -42,6 +42,7 @@ const STACK_BYTES: usize = 8 << 20;
 /// A file, pipe or buffer that is being read. Dropping it stops the reading, and does not wait.
 pub struct FileSource {
     inputs: Vec<usize>,
+    followed: bool,
     pipeline: Arc<Pipeline>,
     progress: Arc<Progress>,
 }
@@ -62,6 +63,7 @@ pub fn open(
     let reading = Arc::new(reading);
     let source = FileSource {
         inputs: inputs.iter().map(|(index, _)| *index).collect(),
+        followed: options.follow,
         pipeline: Arc::new(Pipeline::new(options.threads.get())),
         progress: reading.progress.clone(),
     };
@@ -122,6 +124,10 @@ impl FileSource {
 impl Source for FileSource {
     fn inputs(&self) -> &[usize] {
         &self.inputs
+    }
+
+    fn is_live(&self) -> bool {
+        self.followed
     }
 
     fn poll(&mut self, waker: &Waker) -> Poll<Result<Option<Block>, SourceError>> {

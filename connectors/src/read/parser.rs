@@ -64,6 +64,8 @@ struct Found {
     notices: Vec<Notice>,
     /// The start of the first record that was read as Windows-1252.
     first_repair: Option<usize>,
+    /// The start of the first row that looks like a sum of the others, and has no time to be rejected for.
+    first_total: Option<usize>,
 }
 
 struct Flawed {
@@ -274,6 +276,9 @@ impl Parser {
             .iter()
             .try_for_each(|(slot, column)| builder.put_cell(*slot, self.cells[*column].text(row, &mut self.scratch)));
         let outcome = builder.end(read);
+        if !builder.plan.timed && outcome.is_ok() && is_total(self.cells[0].text(row, &mut self.scratch)) {
+            self.found.first_total.get_or_insert(span.start);
+        }
         self.settle(span, Some(index), outcome);
     }
 
@@ -300,12 +305,17 @@ impl Parser {
 
     /// The block of the chunk that was last read.
     pub fn finish(&mut self, chunk: Chunk) -> Parsed {
-        let Found { events, arrival, flaws, skipped, mut notices, first_repair } = mem::take(&mut self.found);
+        let Found { events, arrival, flaws, skipped, mut notices, first_repair, first_total } =
+            mem::take(&mut self.found);
         let file = self.reading.name.clone();
         let origin = ChunkOrigin { file, bytes: chunk.bytes, line: chunk.line, events, feeds: OnceLock::new() };
         if let Some(at) = first_repair {
             let text = "this is not UTF-8, so such records are read as Windows-1252; see `--encoding`";
             notices.push(Notice { topic: "encoding".to_owned(), text: format!("{}: {text}", origin.place_at(at)) });
+        }
+        if let Some(at) = first_total {
+            let text = "this looks like a row of totals, but is read like any other; remove it if it is one";
+            notices.push(Notice { topic: "totals".to_owned(), text: format!("{}: {text}", origin.place_at(at)) });
         }
         if self.clocks().fold(false, |saw, clock| mem::take(&mut clock.saw_repeated_hour) | saw) {
             let text =
@@ -329,6 +339,11 @@ impl Parser {
         (reject.stream, reject.field, reject.record) = (plan.map(|plan| plan.name.clone()), field, Some(record));
         reject
     }
+}
+
+fn is_total(cell: &[u8]) -> bool {
+    let label = cell.strip_suffix(b":").unwrap_or(cell);
+    ["total", "totals", "grand total", "subtotal", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 #[inline]

@@ -13,6 +13,7 @@ pub struct Plan {
     pub width: usize,
     /// Each nested record comes just before its fields.
     pub slots: Vec<Slot>,
+    pub timed: bool,
     /// Whether a time can depend on the one before it.
     pub sequential: bool,
     pub matching: Option<Regex>,
@@ -72,8 +73,14 @@ impl Kind {
 impl Plan {
     pub fn new(spec: &InputSpec, format: Option<InputFormat>) -> Result<Plan, String> {
         let sequential = spec.year.is_some() || spec.zone.is_some();
-        let mut plan =
-            Plan { name: spec.name.clone(), width: spec.event.words(), slots: Vec::new(), sequential, matching: None };
+        let mut plan = Plan {
+            name: spec.name.clone(),
+            width: spec.event.words(),
+            timed: spec.timed,
+            slots: Vec::new(),
+            sequential,
+            matching: None,
+        };
         let plain = InputField::default();
         for (index, field) in spec.event.fields().iter().enumerate().skip(usize::from(!spec.timed)) {
             let how = spec.fields.get(index).unwrap_or(&plain);

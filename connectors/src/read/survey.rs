@@ -23,12 +23,12 @@ pub struct Survey<'a> {
 }
 
 /// The mark that goes with a delimiter, unless the numbers say otherwise.
-pub fn usual_marks(delimiter: u8) -> Marks {
+fn usual_marks(delimiter: u8) -> Marks {
     Marks::Usual(if delimiter == b';' { DecimalMark::Comma } else { DecimalMark::Point })
 }
 
 /// The mark that some of `cells` prove and none contradicts.
-pub fn proven<'a>(cells: impl Iterator<Item = &'a str>) -> Option<DecimalMark> {
+fn proven<'a>(cells: impl Iterator<Item = &'a str>) -> Option<DecimalMark> {
     let mut proofs = cells.filter_map(|cell| match evidence(cell.as_bytes()) {
         Evidence::Proves(mark) => Some(mark),
         _ => None,
@@ -72,6 +72,12 @@ impl<'a> Survey<'a> {
         let rows: Vec<_> = dialect.rows(head).collect();
         if let Some(mark) = proven(rows.iter().flat_map(|(_, cells)| self.numbers(cells))) {
             self.marks = Marks::Known(mark);
+        } else if !b",;".contains(&dialect.delimiter) {
+            // Tabs go with either mark, so a number that may have a decimal comma puts the points in doubt.
+            let mut numbers = rows.iter().flat_map(|(_, cells)| self.numbers(cells));
+            if numbers.any(|cell| cell.contains(',') && evidence(cell.as_bytes()) != Evidence::NotANumber) {
+                self.marks = Marks::Unsettled;
+            }
         }
     }
 

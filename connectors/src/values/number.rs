@@ -10,20 +10,22 @@ pub enum Marks {
     Known(DecimalMark),
     /// Files of this kind tend to have this mark. A number with the other one is ambiguous.
     Usual(DecimalMark),
+    /// The file gives reason to doubt both readings.
+    Unsettled,
 }
 
 impl Marks {
     pub const JSON: Marks = Marks::Known(DecimalMark::Point);
 
-    fn mark(self) -> DecimalMark {
-        let (Marks::Known(mark) | Marks::Usual(mark)) = self;
-        mark
+    #[inline]
+    fn favours_point(self) -> bool {
+        matches!(self, Marks::Known(DecimalMark::Point) | Marks::Usual(DecimalMark::Point))
     }
 
     /// Whether a point in `text` is surely a decimal point.
     #[inline]
     fn trusts_point(self, text: &[u8]) -> bool {
-        self.mark() == DecimalMark::Point || text.len() < 5 || text[text.len() - 4] != b'.'
+        self.favours_point() || text.len() < 5 || text[text.len() - 4] != b'.'
     }
 }
 
@@ -102,8 +104,12 @@ pub fn read_int(text: &[u8], marks: Marks) -> Result<i64, String> {
 }
 
 fn read_spelt_int(text: &[u8], marks: Marks) -> Result<i64, String> {
-    // Where the point is usual, a comma in what is declared whole groups thousands.
-    let marks = if marks.mark() == DecimalMark::Point { Marks::JSON } else { marks };
+    let marks = match marks {
+        // In what is declared whole, `12,000` is grouped, and `12.000` is as likely to be as not.
+        Marks::Usual(DecimalMark::Point) if text.contains(&b'.') => Marks::Unsettled,
+        Marks::Usual(DecimalMark::Point) => Marks::JSON,
+        _ => marks,
+    };
     let respelt;
     let decimal = match Decimal::parse(text).filter(|_| marks.trusts_point(text)) {
         Some(decimal) => decimal,
@@ -167,7 +173,7 @@ pub fn plain(text: &[u8], marks: Marks, wanted: &str) -> Result<String, String> 
             Marks::Known(DecimalMark::Comma) => Ok(comma),
             Marks::Usual(DecimalMark::Point) if point.contains('.') => Ok(point),
             Marks::Usual(DecimalMark::Comma) if comma.contains('.') => Ok(comma),
-            Marks::Usual(_) => Err(format!(
+            Marks::Usual(_) | Marks::Unsettled => Err(format!(
                 "{} is ambiguous: it is {point} with `--decimal point`, and {comma} with `--decimal comma`",
                 shown(text)
             )),

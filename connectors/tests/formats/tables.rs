@@ -81,6 +81,25 @@ fn a_number_with_two_readings_is_settled_by_its_file_or_rejected() {
 }
 
 #[test]
+fn points_that_may_group_thousands_are_not_taken_for_decimals() {
+    let text = "level\tcount\n1.250\t1\n1,125\t2\n3\t12.000\n";
+    read_once(file("x.tsv", text), &[spec("level:float count:int")], &ReadOptions::default()).is(&[
+        "! 2 invalid level: \"1.250\" is ambiguous",
+        "! 3 invalid level",
+        "! 4 invalid count",
+    ]);
+    read("x.tsv", "level\tcount\n1.250\t1\n3\t12.000\n", "level:float count:int")
+        .is(&["1.25 1", "! 3 invalid count: \"12.000\" is ambiguous"]);
+}
+
+#[test]
+fn a_row_of_totals_is_rejected_for_its_time_or_else_noticed() {
+    read("x.csv", "time,n\n2024-01-01,1\nTotal,1\n", "time:time n:int").is(&[&format!("{T} 1"), "! 3 invalid time"]);
+    let table = read("x.csv", "region,n\nNorth,1\nTotal,1\n", "region:text n:int");
+    assert!(table.is(&["North 1", "Total 1"]).notices[0].starts_with("x.csv:3: this looks like a row of totals"));
+}
+
+#[test]
 fn signs_and_groups_are_read_as_accountants_write_them() {
     let cells = ["\u{2212}1.5", "(1.5)", "1.5-", "\"-1,234.5\"", "1'234.5", "\"12,34,567\"", "3.844E-5", "+.5"];
     read("x.csv", format!("v\n{}", cells.join("\n")), "v:float").is(&[
