@@ -67,7 +67,8 @@ fn type_of(seen: &Seen, name: &str, depth: usize) -> Option<(Type, Option<TimeRe
     let ty = match seen.present() {
         _ if depth > DEPTH_MAX || seen.has_too_many_members || seen.is_repeated => return None,
         all if all == scalars.count => {
-            let time = scalars.as_time(name).filter(|time| time.fitting == all - scalars.blanks && !scalars.lacks_year);
+            let is_sure = |time: &TimeReading| time.fitting == all - scalars.blanks && !time.assumes_unit();
+            let time = scalars.as_time(name).filter(|time| is_sure(time) && !scalars.lacks_year);
             return Some((if time.is_some() { Type::Time } else { scalars.ty() }, time));
         }
         all if all == seen.arrays => Type::List(Arc::new(match &seen.element {
@@ -124,7 +125,7 @@ impl Declaration {
         let readings = candidates.filter_map(|(index, (path, seen))| {
             let name = path.0.last()?;
             let reading = seen.scalars.as_time(name).filter(|it| it.fitting + (records / 20).max(1) >= records)?;
-            let rank = (reading.remark.is_none(), time_rank(name), reading.fitting, usize::MAX - path.0.len());
+            let rank = (!reading.assumes_unit(), time_rank(name), reading.fitting, usize::MAX - path.0.len());
             (2 * reading.fitting >= records).then_some((rank, index, reading))
         });
         let Some((_, index, reading)) = readings.rev().max_by_key(|(rank, ..)| *rank) else {
@@ -134,6 +135,11 @@ impl Declaration {
         let (path, seen) = places.remove(index);
         (self.timed, self.has_strays) = (true, reading.fitting < records);
         let TimeReading { spelling, remark, .. } = reading;
+        let clock = places.iter().find(|(_, seen)| seen.scalars.count > 0 && seen.scalars.clocks == seen.scalars.count);
+        if let Some((clock, _)) = clock.filter(|_| !seen.scalars.has_clock) {
+            let clock = literal(&clock.0.join("."));
+            self.remarks.push(format!("ASSUMED: `time` is only the date. Join {clock} to it in the file to use both."));
+        }
         self.fields.push(Field { name: "time".to_owned(), path, ty: Type::Time, spelling, remark });
         if seen.scalars.lacks_year {
             self.year = Some(jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).year());

@@ -46,6 +46,10 @@ pub struct Scalars {
     patterned: usize,
     /// Those that fit so far, with the first and last time by each.
     patterns: Vec<(String, i64, i64)>,
+    /// Times of day without a date.
+    pub clocks: usize,
+    /// Whether any value has a time of day in it.
+    pub has_clock: bool,
     pub lacks_year: bool,
     pub lacks_zone: bool,
     /// The first that is no number.
@@ -58,6 +62,12 @@ pub struct TimeReading {
     /// The values that it reads.
     pub fitting: usize,
     pub remark: Option<String>,
+}
+
+impl TimeReading {
+    pub fn assumes_unit(&self) -> bool {
+        matches!(self.spelling, Some(TimeSpelling::Unix { .. }))
+    }
 }
 
 impl Seen {
@@ -120,6 +130,8 @@ impl Scalars {
         // `5m` is as often metres or millions, so minutes alone prove nothing.
         let is_duration = str::from_utf8(text).ok().and_then(time::parse_duration).is_some();
         self.durations += usize::from(is_duration && text.ends_with(b"s"));
+        self.has_clock |= text.contains(&b':');
+        self.clocks += usize::from(matches!(text, [b'0'..=b'9', b':', ..] | [b'0'..=b'2', b'0'..=b'9', b':', ..]));
         match stamp::by_sight(text) {
             Ok(stamp)
                 if !matches!(stamp.zone, Zone::Abbreviation(_)) && (stamp.year.is_some() || text.contains(&b':')) =>
@@ -149,7 +161,9 @@ impl Scalars {
         }
         self.numbers += 1;
         self.ints += usize::from(int.is_some());
-        self.epochs += usize::from(is_plain && text.len() > 7 && Clock::is_epoch(text));
+        let is_epoch = is_plain && text.len() > 7 && Clock::is_epoch(text);
+        self.epochs += usize::from(is_epoch);
+        self.has_clock |= is_epoch;
         if is_whole && matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..]) && [8, 12, 14].contains(&text.len()) {
             self.try_patterns(text, || ["%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S"].map(str::to_owned).into());
         }

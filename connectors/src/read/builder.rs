@@ -204,8 +204,7 @@ impl Builder {
                 (_, State::Missing) => return Err(Box::new(Flaw::Missing { slot })),
                 _ => {
                     let found = if state == State::Null { "null" } else { "empty" };
-                    let cause = format!("it is {found}; declare it `{}?`, or give it a default", place.ty);
-                    return Err(self.invalid(slot, cause));
+                    return Err(self.invalid(slot, format!("it is {found}; {}", self.plan.remedy(slot))));
                 }
             }
             slot = end;

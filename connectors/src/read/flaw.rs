@@ -35,9 +35,10 @@ impl Flaw {
             Flaw::Malformed(cause) => (None, cause),
             Flaw::Invalid { field, cause } => (Some(field), cause),
             Flaw::Missing { slot } => {
-                let slot = &plan.expect("a record with fields has an input").slots[slot];
+                let plan = plan.expect("a record with fields has an input");
+                let (remedy, slot) = (plan.remedy(slot), &plan.slots[slot]);
                 let what = if slot.column == slot.name { "it".to_owned() } else { shown(slot.column.as_bytes()) };
-                let cause = format!("{what} is missing; declare the field `{}?`, or give it a default", slot.ty);
+                let cause = format!("{what} is missing; {remedy}");
                 (Some(slot.name.clone()), cause)
             }
         }

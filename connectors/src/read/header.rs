@@ -20,6 +20,7 @@ pub struct Header {
     /// The row as it was written, to know it when it is repeated.
     pub row: Vec<u8>,
     pub names: Vec<String>,
+    folded: Vec<String>,
     /// The cells that a row must have: those up to the last name.
     pub width_min: usize,
     /// For each input, its slots with their columns.
@@ -47,10 +48,10 @@ pub fn stated_delimiter(line: &[u8]) -> Option<u8> {
 }
 
 /// The columns that `wanted` could mean: those spelt the same, or else those spelt alike.
-fn find(wanted: &str, names: &[String]) -> Vec<usize> {
-    let having = |test: &dyn Fn(&str) -> bool| (0..names.len()).filter(|at| test(&names[*at])).collect::<Vec<_>>();
-    let (exact, folded) = (having(&|name| name == wanted.trim()), fold(wanted));
-    if !exact.is_empty() || folded.is_empty() { exact } else { having(&|name| fold(name) == folded) }
+fn find(wanted: &str, names: &[String], folded: &[String]) -> Vec<usize> {
+    let among = |names: &[String], name: &str| (0..names.len()).filter(|at| names[*at] == name).collect::<Vec<_>>();
+    let (exact, alike) = (among(names, wanted.trim()), fold(wanted));
+    if !exact.is_empty() || alike.is_empty() { exact } else { among(folded, &alike) }
 }
 
 impl Header {
@@ -66,7 +67,8 @@ impl Header {
         };
         let row = feed.text()[start..start + length].to_vec();
         let names: Vec<_> = row::texts(&row, &cells).iter().map(|name| name.trim().to_owned()).collect();
-        let column = |wanted: &str| find(wanted, &names).first().copied();
+        let folded: Vec<_> = names.iter().map(|name| fold(name)).collect();
+        let column = |wanted: &str| find(wanted, &names, &folded).first().copied();
         let columns_of = |plan: &Arc<Plan>| {
             // A column with one field's very name is not another's for looking like it.
             let is_taken = |at: usize| plan.leaves().any(|(_, slot)| slot.column == names[at]);
@@ -80,6 +82,7 @@ impl Header {
             columns: plans.iter().map(columns_of).collect(),
             stream: column("stream").filter(|_| plans.len() > 1),
             names,
+            folded,
         })
     }
 
@@ -97,6 +100,11 @@ impl Header {
         plans.iter().zip(&self.columns).flat_map(of_plan).collect()
     }
 
+    /// Whether it has every column that is required.
+    pub fn suffices(&self, plans: &[Arc<Plan>]) -> bool {
+        self.score() > 0 && self.absent(plans).iter().all(|(_, slot)| !slot.required)
+    }
+
     /// What keeps the inputs from being read by this header.
     pub fn problem(&self, plans: &[Arc<Plan>]) -> Option<String> {
         let lacking: Vec<_> = self.absent(plans).into_iter().filter(|(_, slot)| slot.required).collect();
@@ -111,14 +119,16 @@ impl Header {
             names.extend((self.names.len() > LISTED_MAX).then(|| "…".to_owned()));
             return Some(format!("{}; the header has {}", each.join("; "), names.join(", ")));
         }
-        plans.iter().flat_map(|plan| plan.leaves()).find_map(|(_, slot)| match find(&slot.column, &self.names)[..] {
-            [first, second, ..] => Some(format!(
-                "columns {} and {} could both be `{}`; rename one, or give its exact name with `from`",
-                first + 1,
-                second + 1,
-                crate::printable(&slot.column)
-            )),
-            _ => None,
+        plans.iter().flat_map(|plan| plan.leaves()).find_map(|(_, slot)| {
+            match find(&slot.column, &self.names, &self.folded)[..] {
+                [first, second, ..] => Some(format!(
+                    "columns {} and {} could both be `{}`; rename one, or give its exact name with `from`",
+                    first + 1,
+                    second + 1,
+                    crate::printable(&slot.column)
+                )),
+                _ => None,
+            }
         })
     }
 

@@ -127,6 +127,16 @@ impl Plan {
         self.slots[index].end = self.slots.len();
     }
 
+    /// What to do about records that have no value for `slot`.
+    pub fn remedy(&self, slot: usize) -> String {
+        match slot {
+            0 if self.timed => {
+                "every event needs one; if it has another name, write `time: time from \"NAME\"`".to_owned()
+            }
+            _ => format!("declare the field `{}?`, or give it a default", self.slots[slot].ty),
+        }
+    }
+
     /// The slots that hold a value of their own, with their indexes.
     pub fn leaves(&self) -> impl Iterator<Item = (usize, &Slot)> {
         self.slots.iter().enumerate().filter(|(_, slot)| slot.kind != Kind::Record)

@@ -75,7 +75,7 @@ pub fn sniff(feed: &mut Feed<'_>, reading: &Reading) -> Result<Shape, Stop> {
             for &delimiter in &delimiters {
                 let dialect = Dialect { delimiter, record_bytes_max: reading.options.record_bytes_max };
                 let Some(header) = Header::at(feed, start, dialect, &reading.plans) else { continue };
-                let sound = header.problem(&reading.plans).is_none();
+                let sound = header.suffices(&reading.plans);
                 let candidate = Candidate { header, start, number, sound };
                 if best.as_ref().is_none_or(|best| candidate.rank() > best.rank()) {
                     best = Some(candidate);

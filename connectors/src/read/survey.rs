@@ -74,8 +74,8 @@ impl<'a> Survey<'a> {
             self.marks = Marks::Known(mark);
         } else if !b",;".contains(&dialect.delimiter) {
             // Tabs go with either mark, so a number that may have a decimal comma puts the points in doubt.
-            let mut numbers = rows.iter().flat_map(|(_, cells)| self.numbers(cells));
-            if numbers.any(|cell| cell.contains(',') && evidence(cell.as_bytes()) != Evidence::NotANumber) {
+            let has_comma = |cell: &str| cell.contains(',') && evidence(cell.as_bytes()) != Evidence::NotANumber;
+            if rows.iter().any(|(_, cells)| self.numbers(cells).any(has_comma)) {
                 self.marks = Marks::Unsettled;
             }
         }

@@ -68,6 +68,8 @@ fn what_had_to_be_assumed_is_said() {
         &["as \"%d/%m/%Y\",  # AMBIGUOUS: the sample also fits `as \"%m/%d/%Y\"`"],
     );
     check("x.csv", "time,n\n0.5,1\n1.5,2\n", &["time: time as unix_s,  # ASSUMED"]);
+    check("x.csv", "at,time\n2024-01-01 10:00,0.5\n", &["time: time from \"at\",", "time_2: float from \"time\","]);
+    check("x.csv", "Date,Time\n2024-01-01,10:00\n", &["# ASSUMED: `time` is only the date. Join \"Time\""]);
     check("x.csv", "date,n\n20240101,1\n20240102,2\n", &["time: time from \"date\" as \"%Y%m%d\","]);
     check("x.csv", "when,n\nJan  5 10:00:00,1\n", &["# ASSUMED: the times have no year", " year 2"]);
     check("x.csv", "id,phone\n1704067200,+4712345678\n", &["id: int,", "phone: text,", "# No field holds a time"]);

@@ -23,7 +23,7 @@ fn ints_are_exact_or_rejected() {
             "! 2 invalid v: expected an int, found \"1.5\"; declare the field as `float`",
             "! 3 invalid v: \"1e99999999999999999999\" does not fit",
             "! 4 invalid v: expected an int, found true",
-            "! 5 invalid v: it is null; declare it `int?`",
+            "! 5 invalid v: it is null; declare the field `int?`",
             "! 6 invalid v: expected an int, found an array",
             "! 7 invalid v: expected an int, found \"\"",
             "! 8 malformed: bad JSON at character 7: expected `,` or `}`, found \"1}\"",

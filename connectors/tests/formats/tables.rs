@@ -43,7 +43,7 @@ fn empty_cells_are_null_or_empty_text_or_rejected() {
     read("x.csv", "a,b,c,d\n,,NA,1\nNA,NA,,2\nx,y,3,\n", "a:text b:text? c:int? d:int").is(&[
         " null null 1",
         "NA NA null 2",
-        "! 4 invalid d: it is empty; declare it `int?`",
+        "! 4 invalid d: it is empty; declare the field `int?`",
     ]);
 }
 

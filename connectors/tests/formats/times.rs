@@ -120,6 +120,14 @@ fn what_is_no_time_is_rejected() {
 }
 
 #[test]
+fn an_events_time_is_never_said_to_be_optional() {
+    read("x", "{\"a\":1}\n{\"time\":null}", "time:time").is(&[
+        "! 1 invalid time: it is missing; every event needs one",
+        "! 2 invalid time: it is null; every event needs",
+    ]);
+}
+
+#[test]
 fn a_zone_places_local_times_through_both_changes_of_the_clocks() {
     let berlin = |spec: &mut InputSpec| spec.zone = Some("Europe/Berlin".to_owned());
     times(&["2024-07-01 02:00:00", "2024-01-01 01:00", T, "2024-03-31 02:30", "2024-10-27 02:30 CET"], berlin).is(&[
