@@ -1,5 +1,6 @@
 //! `tappet bench`: generates a workload, and measures Tappet beside its baselines.
 
+use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
+use tappet::CompileError;
 use tappet::internal::{Options, RunError};
 use tappet_bench::harness::{self, Format, Plan};
 use tappet_bench::workloads::{WORKLOADS, Workload};
@@ -29,6 +31,10 @@ pub struct Arguments {
     /// The length of the input [default: 5000000, or 500000 for `top`]
     #[arg(long, value_name = "N", value_parser = values::count)]
     events: Option<NonZeroU64>,
+
+    /// Measure this program in place of the workload's; it must have the same inputs and output
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "write")]
+    program: Option<PathBuf>,
 
     /// How often each contender runs [default: 5, or 1 with `--rate`]
     #[arg(long, value_name = "N")]
@@ -113,6 +119,7 @@ fn measure(arguments: &Arguments, events: u64) -> Result<(), Failure> {
     }
     let plan = Plan {
         workload: arguments.workload,
+        program: arguments.program.clone(),
         events,
         runs: arguments.runs.map_or(if arguments.rate.is_some() { 1 } else { 5 }, NonZeroUsize::get),
         settings: settings(arguments),
@@ -153,11 +160,10 @@ fn settings(arguments: &Arguments) -> Vec<Options> {
 }
 
 fn failure(error: harness::Failure) -> Failure {
-    match error.downcast::<RunError>() {
-        Ok(error) => (*error).into(),
-        Err(error) => match error.downcast::<io::Error>() {
-            Ok(error) => (*error).into(),
-            Err(error) => Failure::Failed(error.to_string()),
-        },
-    }
+    let known = downcast::<RunError>(error).or_else(downcast::<CompileError>).or_else(downcast::<io::Error>);
+    known.unwrap_or_else(|error| Failure::Failed(error.to_string()))
+}
+
+fn downcast<E: Error + Into<Failure> + 'static>(error: harness::Failure) -> Result<Failure, harness::Failure> {
+    error.downcast::<E>().map(|error| (*error).into())
 }

@@ -11,8 +11,9 @@ pub fn file_to_file(plan: &Plan) -> Result<Results<'_>, Failure> {
     let folder = tempfile::tempdir()?;
     let [program, input, expected, output] =
         ["program.flow", "input.jsonl", "expected.jsonl", "output.jsonl"].map(|name| folder.path().join(name));
-    let (_, compile_time) = compile_to_native(plan.workload)?;
+    let (_, compile_time) = compile_to_native(plan)?;
     fs::write(&program, plan.workload.program)?;
+    let program = plan.program.clone().unwrap_or(program);
     write_input(plan.workload, plan.events, Format::JsonLines, File::create(&input)?)?;
 
     let mut tappet: Vec<_> = plan.settings.iter().map(|_| Measured::default()).collect();

@@ -14,13 +14,14 @@ use crate::feed::{BlockSource, Blocks};
 use crate::workloads::{Baseline, Input};
 
 pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
+    let (program, compile_time) = compile_to_native(plan)?;
     let mut tappet: Vec<_> = plan.settings.iter().map(|_| Measured::default()).collect();
+    // Before the input is stored, because a new process's peak starts from its parent's.
     if !plan.only_tappet {
         for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
             measured.peak_bytes = peak_bytes(plan, options)?;
         }
     }
-    let (program, compile_time) = compile_to_native(plan.workload)?;
     let (input, mut rivals, mut agreed) = (input(plan), rivals(plan), Agreement::default());
     for _ in 0..plan.runs {
         for (baseline, rival) in &mut rivals {
@@ -96,6 +97,9 @@ fn peak_bytes(plan: &Plan, options: &Options) -> Result<Option<u64>, Failure> {
     let mut command = Command::new(&plan.binary);
     command.args(["bench", plan.workload.name, "--only-tappet", "--on-the-fly", "--runs=1"]);
     command.arg(format!("--events={}", plan.events)).args(process::engine_flags(options)).stdout(Stdio::null());
+    if let Some(path) = &plan.program {
+        command.arg("--program").arg(path);
+    }
     Ok(process::run(&mut command)?.peak_bytes)
 }
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use tappet::internal::engine::Latency;
-use tappet::internal::{self, Options};
+use tappet::internal::{self, Options, RunError};
 use tappet::{Compiler, Program};
 
 use crate::workloads::Workload;
@@ -25,6 +25,8 @@ pub type Failure = Box<dyn Error + Send + Sync>;
 
 pub struct Plan {
     pub workload: &'static Workload,
+    /// A file to measure in place of the workload's program.
+    pub program: Option<PathBuf>,
     pub events: u64,
     /// At least one.
     pub runs: usize,
@@ -68,9 +70,25 @@ pub fn compile(workload: &Workload) -> Result<Program, Failure> {
     Ok(Compiler::new().compile_text(&format!("{}.flow", workload.name), workload.program)?)
 }
 
-fn compile_to_native(workload: &Workload) -> Result<(Program, Duration), Failure> {
+fn compile_to_native(plan: &Plan) -> Result<(Program, Duration), Failure> {
     let start = Instant::now();
-    let program = compile(workload)?;
+    let program = match &plan.program {
+        Some(path) => Compiler::new().compile_file(path)?,
+        None => compile(plan.workload)?,
+    };
     internal::executable(&program).prepare()?;
-    Ok((program, start.elapsed()))
+    let time = start.elapsed();
+    if let Some(path) = &plan.program {
+        let wanted = declared_inputs(&compile(plan.workload)?);
+        if declared_inputs(&program) != wanted {
+            let cause = format!("{} must declare the workload's inputs, in this order:\n{wanted}", path.display());
+            return Err(RunError::Setup(cause).into());
+        }
+    }
+    Ok((program, time))
+}
+
+fn declared_inputs(program: &Program) -> String {
+    let inputs = internal::executable(program).program().inputs.iter();
+    inputs.map(|input| format!("input {}: {}\n", input.spec.name, input.spec.event)).collect()
 }
