@@ -79,8 +79,8 @@ impl Out for Summer {
     }
 
     #[inline]
-    fn time(&mut self, _: &str, value: i64) -> &mut Self {
-        self.word(value as u64)
+    fn some_time(&mut self, field: &str, value: i64) -> &mut Self {
+        self.optional(field, Some(value))
     }
 
     #[inline]

@@ -10,7 +10,8 @@ pub trait Out {
     fn begin(&mut self, output: usize, time: i64) -> &mut Self;
     fn int(&mut self, field: &str, value: i64) -> &mut Self;
     fn optional(&mut self, field: &str, value: Option<i64>) -> &mut Self;
-    fn time(&mut self, field: &str, value: i64) -> &mut Self;
+    /// A `time?` that is not null.
+    fn some_time(&mut self, field: &str, value: i64) -> &mut Self;
     fn text(&mut self, field: &str, value: &Name) -> &mut Self;
     fn end(&mut self);
 }
@@ -63,7 +64,7 @@ impl Out for JsonLines {
     }
 
     #[inline]
-    fn time(&mut self, field: &str, value: i64) -> &mut Self {
+    fn some_time(&mut self, field: &str, value: i64) -> &mut Self {
         self.field(field).push(b'"');
         time::write_time(value, &mut self.bytes);
         self.bytes.push(b'"');

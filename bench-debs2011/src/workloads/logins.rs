@@ -74,7 +74,7 @@ impl HandWritten for Failures {
         } else if let Some([since, ..]) = self.times.remove(&user)
             && since > too_old
         {
-            out.begin(0, time).text("user", &user).time("since", since).end();
+            out.begin(0, time).text("user", &user).some_time("since", since).end();
         }
     }
 }
