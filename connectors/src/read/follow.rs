@@ -16,6 +16,7 @@ pub struct Follower<'a> {
     file: File,
     position: u64,
     tail: Vec<u8>,
+    buffer: Vec<u8>,
     /// The file that has taken the name. What is left of the old one is read first.
     successor: Option<File>,
     ended: bool,
@@ -24,26 +25,42 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(path: PathBuf, file: File, is_closed: &'a dyn Fn() -> bool) -> Follower<'a> {
-        Follower { path, file, position: 0, tail: Vec::new(), successor: None, ended: false, is_closed }
+        Follower {
+            path,
+            file,
+            position: 0,
+            tail: Vec::new(),
+            buffer: Vec::new(),
+            successor: None,
+            ended: false,
+            is_closed,
+        }
     }
 
     /// After the end, starts on the new content and says what became of the old.
-    pub fn restart(&mut self) -> io::Result<&'static str> {
+    pub fn restart(&mut self) -> &'static str {
         let what = if self.successor.is_some() { "replaced" } else { "truncated" };
         if let Some(successor) = self.successor.take() {
             self.file = successor;
         }
         (self.position, self.ended) = (0, false);
         self.tail.clear();
-        self.file.rewind().map(|()| what)
+        what
     }
 
-    /// The length alone would miss a file that was truncated and has grown again since.
-    fn was_truncated(&mut self) -> io::Result<bool> {
-        let mut found = Vec::with_capacity(self.tail.len());
+    /// Reads on, or gives `None` if the last bytes read are no longer there.
+    ///
+    /// The length alone would miss a file that was truncated and has grown again. One read takes the
+    /// old bytes with the new, so that a truncation cannot come between them.
+    fn read_on(&mut self, out: &mut [u8]) -> io::Result<Option<usize>> {
+        self.buffer.resize(self.tail.len() + out.len(), 0);
         self.file.seek(SeekFrom::Start(self.position - self.tail.len() as u64))?;
-        (&mut self.file).take(self.tail.len() as u64).read_to_end(&mut found)?;
-        Ok(found != self.tail)
+        let count = self.file.read(&mut self.buffer)?;
+        let Some(new) = self.buffer[..count].strip_prefix(&self.tail[..]) else { return Ok(None) };
+        out[..new.len()].copy_from_slice(new);
+        self.position += new.len() as u64;
+        self.tail = self.buffer[count.saturating_sub(TAIL_BYTES)..count].to_vec();
+        Ok(Some(new.len()))
     }
 
     /// The writer may go on with the old file until it first writes to the new one.
@@ -59,19 +76,11 @@ impl<'a> Follower<'a> {
 
 impl Read for Follower<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        while !self.ended {
-            if (self.is_closed)() || self.was_truncated()? {
-                break;
-            }
-            let count = self.file.read(out)?;
-            if count > 0 {
-                self.position += count as u64;
-                self.tail.extend_from_slice(&out[count.saturating_sub(TAIL_BYTES)..count]);
-                self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
-                return Ok(count);
-            }
-            if self.successor.is_some() {
-                break;
+        while !self.ended && !(self.is_closed)() {
+            match self.read_on(out)? {
+                Some(0) if self.successor.is_none() => {}
+                Some(0) | None => break,
+                Some(count) => return Ok(count),
             }
             self.successor = self.find_successor()?;
             if self.successor.is_none() {

@@ -97,7 +97,7 @@ fn read_all(opened: Opened, reading: &Reading, pipeline: &Pipeline) -> Result<()
         if is_closed() {
             return Ok(());
         }
-        let what = follower.restart().map_err(|error| reading.failure(&error))?;
+        let what = follower.restart();
         reading.tell(what.to_owned(), 1, format!("the file was {what}, so it is read again from its start"));
     }
 }
