@@ -95,7 +95,11 @@ struct Checker<'a> {
 }
 
 /// The program is whole only if no error is added to `diagnostics`.
-pub fn check(request: &Request<'_>, sources: &Sources, diagnostics: &mut Vec<Diagnostic>) -> (ir::Program, Vec<PatternUse>) {
+pub fn check(
+    request: &Request<'_>,
+    sources: &Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> (ir::Program, Vec<PatternUse>) {
     let program = ir::Program {
         inputs: Vec::new(),
         streams: Vec::new(),
@@ -207,13 +211,7 @@ impl<'a> Checker<'a> {
     /// Checks something at `span`, one level deeper. Every recursion of the checker passes through here.
     fn descend<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
         self.work += 1;
-        if self.exhausted {
-            return Err(Reported);
-        }
-        if self.work > WORK_MAX {
-            let error = Diagnostic::error("the program is too large to compile").at(span);
-            return self.give_up(error.note("each call is replaced by the function's body, so nested calls multiply"));
-        }
+        self.within_budget(span)?;
         if self.depth >= CHECK_DEPTH_MAX {
             let error = Diagnostic::error("calls or declarations are nested too deeply").at(span);
             return self.give_up(error.note(format!("the limit is {CHECK_DEPTH_MAX} levels")));
@@ -224,7 +222,19 @@ impl<'a> Checker<'a> {
         let result = check(self);
         self.depth -= 1;
         self.place = outer;
-        result
+        // Much of the work is done on the way back up.
+        result.and_then(|checked| self.within_budget(span).map(|()| checked))
+    }
+
+    fn within_budget(&mut self, span: Span) -> Checked<()> {
+        if self.exhausted {
+            return Err(Reported);
+        }
+        if self.work > WORK_MAX {
+            let error = Diagnostic::error("the program is too large to compile").at(span);
+            return self.give_up(error.note("each call is replaced by the function's body, so nested calls multiply"));
+        }
+        Ok(())
     }
 
     /// Checks the body of a declaration for one call.

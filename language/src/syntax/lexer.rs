@@ -28,12 +28,6 @@ pub struct Token {
     pub starts_line: bool,
 }
 
-/// Longest first. `&&` and `||` are here so that the parser can say what to write instead.
-const SYMBOLS: [&str; 39] = [
-    "//=", "->", "=>", "==", "!=", "<=", ">=", "+=", "-=", "*=", "/=", "%=", "//", "??", "..", "&&", "||", "(", ")",
-    "[", "]", "{", "}", ",", ";", ":", ".", "|", "=", "<", ">", "+", "-", "*", "/", "%", "?", "!", "&",
-];
-
 /// The tokens of `text[range]`, the last of which is `End`, and its comments.
 pub fn tokenize(file: FileId, text: &str, range: Range<usize>) -> (Vec<Token>, Vec<Span>) {
     let (mut tokens, mut comments) = (Vec::<Token>::new(), Vec::new());
@@ -62,8 +56,8 @@ pub fn tokenize(file: FileId, text: &str, range: Range<usize>) -> (Vec<Token>, V
             }
             '0'..='9' => (TokenKind::Number, number_length(rest)),
             _ if first.is_alphabetic() || first == '_' => (TokenKind::Word, word_length(rest)),
-            _ => match SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
-                Some(symbol) => (TokenKind::Symbol, symbol.len()),
+            _ => match symbol_length(rest) {
+                Some(length) => (TokenKind::Symbol, length),
                 None => (TokenKind::Unknown, first.len_utf8()),
             },
         };
@@ -75,8 +69,19 @@ pub fn tokenize(file: FileId, text: &str, range: Range<usize>) -> (Vec<Token>, V
     (tokens, comments)
 }
 
+/// `&`, `&&`, `||` and `!` are symbols so that the parser can say what to write instead.
+fn symbol_length(text: &str) -> Option<usize> {
+    match text.as_bytes() {
+        [b'/', b'/', b'=', ..] => Some(3),
+        [b'-' | b'=', b'>', ..] | [b'=' | b'!' | b'<' | b'>' | b'+' | b'-' | b'*' | b'/' | b'%', b'=', ..] => Some(2),
+        [first @ (b'/' | b'?' | b'.' | b'&' | b'|'), second, ..] if first == second => Some(2),
+        [first, ..] if b"()[]{},;:.|=<>+-*/%?!&".contains(first) => Some(1),
+        _ => None,
+    }
+}
+
 fn line_length(text: &str) -> usize {
-    text.find(['\n', '\r']).unwrap_or(text.len())
+    text.bytes().position(|byte| byte == b'\n' || byte == b'\r').unwrap_or(text.len())
 }
 
 fn word_length(text: &str) -> usize {

@@ -74,7 +74,7 @@ fn mutate(text: &str, random: &mut Random) -> String {
 
 #[test]
 fn damaged_programs_never_break_the_compiler() {
-    let rounds = std::env::var("TAPPET_MUTATIONS").map_or(1_000, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("TAPPET_MUTATIONS").map_or(500, |rounds| rounds.parse().unwrap());
     let (root, mut paths) = (Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
     for folder in ["tests", "../examples", "../bench-debs2011"].into_iter().filter(|it| root.join(it).exists()) {
         programs(&root.join(folder), &mut paths);

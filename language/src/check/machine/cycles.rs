@@ -40,7 +40,7 @@ impl Checker<'_> {
         let (mut pending, mut result) = (components(&edges, tried.len()), Ok(()));
         while let Some(cycle) = pending.pop() {
             self.work += (cycle.len() + tried.len()) / 8;
-            self.descend(spans[cycle[0].transition], |_| Ok(()))?;
+            self.within_budget(spans[cycle[0].transition])?;
             // A state's edges are in order, so its last has every guard that matters before it.
             let lasts = cycle.chunk_by(|a, b| a.from == b.from).filter_map(<[Edge]>::last);
             let guards = lasts.flat_map(|edge| &tried[edge.from][..=edge.rank]).filter_map(|&it| reads[it].as_ref());

@@ -78,7 +78,7 @@ impl<'a> Checker<'a> {
             return self.error(state.name.span, format!("a machine has at most {STATES_MAX} states"));
         }
         self.work += declared.len() * (everywhere.len() / 8 + transitions(machine).count() / 64);
-        self.descend(machine.signature.name.span, |_| Ok(()))?;
+        self.within_budget(machine.signature.name.span)?;
         let indexes = declared.iter().enumerate().map(|(index, state)| (state.name.text.as_str(), index)).collect();
         let mut states = States { declared, indexes, readable: Vec::new() };
         states.readable = readable_events(&states, &everywhere, ports);
