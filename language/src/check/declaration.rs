@@ -156,6 +156,9 @@ impl<'a> Checker<'a> {
             ItemKind::Input(input) => {
                 self.error(input.name.span, "`use` does not bring in a file's inputs, so this one cannot be read")
             }
+            ItemKind::Let(ast::Definition { ty: None, value, .. }) if self.is_written_summary(value) => {
+                Ok(Binding::Summary(value, scope))
+            }
             ItemKind::Let(ast::Definition { ty: None, value, .. })
             | ItemKind::Output(ast::Definition { ty: None, value, .. }) => self.term(value, &scope),
             ItemKind::Output(ast::Definition { ty: Some(ty), .. }) => {

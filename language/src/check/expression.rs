@@ -82,6 +82,7 @@ impl<'a> Checker<'a> {
                 Some(_) => error("a stream").hint("a leading dot reads a field of the event, as in `.price`"),
                 None => error("a stream"),
             }),
+            Binding::Summary(..) if self.code.flow.summary_event.is_none() => self.fail(error("a summary")),
             Binding::Summary(summary, scope) => self.expression(summary, &scope),
             Binding::Function(_) | Binding::Helper(..) => self.fail(error("a function").hint(format!("call it: `{text}(…)`"))),
             Binding::Type(_) | Binding::Broken => Err(Reported),

@@ -82,6 +82,7 @@ impl<'a> Checker<'a> {
                     .hint("name it with `let`, and pick an output with a dot"),
             ),
             Binding::Value(value) => self.error(span, format!("expected a stream, found {}", describe(&value.ty))),
+            Binding::Summary(..) => self.error(span, "expected a stream, found a summary"),
             _ => Err(Reported),
         }
     }

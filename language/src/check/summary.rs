@@ -4,18 +4,19 @@ use std::rc::Rc;
 
 use tappet_events::Type;
 
-use super::call::{Argument, Callee, Matched};
+use super::call::{Argument, Callee, Matched, arrange};
 use super::conditional::Want;
 use super::function::placeholder;
 use super::layers::Layers;
 use super::location::Location;
+use super::names::Kind;
 use super::scope::{Binding, Closure, Scope};
 use super::types::{self, summary_number};
 use super::{Checked, Checker, Reported, all, build};
 use crate::Diagnostic;
 use crate::ir::Expr;
 use crate::source::Span;
-use crate::syntax::ast::{self, ParameterKind};
+use crate::syntax::ast::{self, Entry, ExprKind, ItemKind, ParameterKind};
 
 pub const CHANGING_METHODS: [&str; 3] = ["add", "add_sample", "drop_oldest"];
 pub const READING_METHODS: [&str; 2] = ["value", "sample"];
@@ -60,6 +61,24 @@ fn numbers(ty: &Type) -> Vec<usize> {
 }
 
 impl<'a> Checker<'a> {
+    /// Whether a top-level `let` names a summary, which cannot be checked until a machine is given it.
+    pub(super) fn is_written_summary(&mut self, expr: &'a ast::Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Record(entries) => {
+                entries.iter().any(|entry| matches!(entry, Entry::Named(_, value) if self.is_written_summary(value)))
+            }
+            ExprKind::Call(call) => {
+                let declared =
+                    self.declarations_of(Kind::Callable, &call.name.text, call.name.span).unwrap_or_default();
+                let arguments = Self::arguments(None, call);
+                declared
+                    .iter()
+                    .any(|it| matches!(it.kind, ItemKind::Summary(_)) && arrange(it, &arguments, call.span).is_ok())
+            }
+            _ => false,
+        }
+    }
+
     /// A summary of no events.
     pub(super) fn make_summary(
         &mut self,

@@ -1,6 +1,7 @@
 //! The front end alone: text in, IR or diagnostics out.
 
 mod diagnostics;
+mod growth;
 mod hostile;
 mod lowering;
 mod mutation;

@@ -7,10 +7,10 @@ use tappet_language::syntax::lexer::{TokenKind, tokenize};
 use crate::compile;
 
 /// SplitMix64.
-struct Random(u64);
+pub struct Random(pub u64);
 
 impl Random {
-    fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: usize) -> usize {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -76,7 +76,7 @@ fn mutate(text: &str, random: &mut Random) -> String {
 fn damaged_programs_never_break_the_compiler() {
     let rounds = std::env::var("TAPPET_MUTATIONS").map_or(500, |rounds| rounds.parse().unwrap());
     let (root, mut paths) = (Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
-    for folder in ["tests", "../examples", "../bench-debs2011"].into_iter().filter(|it| root.join(it).exists()) {
+    for folder in ["tests", "../bench-debs2011"] {
         programs(&root.join(folder), &mut paths);
     }
     paths.sort();

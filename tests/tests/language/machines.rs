@@ -57,6 +57,21 @@ fn a_summary_is_dropped_from_through_a_function() {
 }
 
 #[test]
+fn a_named_summary_serves_streams_of_different_types() {
+    passes(
+        "let totals = { n: count(), total: sum(.value) }
+         input ints: { time: time, value: int }
+         output whole = ints | running(totals)
+         output halves = ints | map({ value: .value / 2 }) | recent(1, { ..totals, most: max(.value) })
+         test \"both\" {
+           send ints { value: 1 }  send ints { value: 3 }
+           expect whole { n: 1 }  expect whole { n: 2, total: 4 }
+           expect halves { total: 0.5 }  expect halves { n: 1, total: 1.5, most: 1.5 }
+         }",
+    );
+}
+
+#[test]
 fn outputs_shared_streams_and_operators() {
     passes(
         "event Limit { limit: int }
