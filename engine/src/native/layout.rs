@@ -1,7 +1,7 @@
 //! The words of a row between stages and of an instance, and the codes that handlers take and give.
 
-use tappet_events::Type;
-use tappet_language::ir::{Machine, PlaceId};
+use tappet_events::{Type, wire};
+use tappet_language::ir::{Expr, Machine, Op, PlaceId};
 use tappet_operators::memory::Shape;
 
 use super::ties::PathForm;
@@ -45,6 +45,14 @@ pub const KEY: usize = 2;
 /// The state of a slot with no instance. Its variables are zero and its deadlines never.
 pub const VACANT: u32 = u32::MAX;
 pub const NEVER: i64 = i64::MAX;
+
+/// Whether `expr` is a constant whose words are all zero, as those of a vacant slot are.
+pub fn is_zero(expr: &Expr) -> bool {
+    let Op::Constant(constant) = &expr.op else { return false };
+    let mut bytes = Vec::new();
+    wire::put(&expr.ty, constant, &mut bytes);
+    bytes.iter().all(|&byte| byte == 0)
+}
 
 /// An instance is its state, hash and key; if it has timers, its clock; and then its variables.
 pub struct InstanceLayout {

@@ -2,6 +2,7 @@
 //!
 //! A chunk need not be in order itself, because timers of different keys fire when it suits the slice.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use tappet_events::{EventRef, Rows, Step};
@@ -30,6 +31,40 @@ struct Position<'a> {
     step: Step,
     stream: u32,
     path: &'a [u8],
+}
+
+/// A row, with enough of its position to settle most comparisons without reading it.
+#[derive(Clone, Copy)]
+struct Ticket {
+    now: i64,
+    entry: u64,
+    /// The stream, and the start of the path.
+    head: [u64; 2],
+    part: u32,
+    offset: u32,
+}
+
+impl Ticket {
+    #[inline]
+    fn new(parts: &[Part<'_>], part: u32, offset: u32) -> Ticket {
+        let Position { step, stream, path } = parts[part as usize].position(offset);
+        let mut start = [0; 16];
+        match path.first_chunk() {
+            Some(first) => start = *first,
+            None => start[..path.len()].copy_from_slice(path),
+        }
+        let head = u16::try_from(stream)
+            .map_or(u128::MAX, |stream| u128::from(stream) << 112 | u128::from_be_bytes(start) >> 16);
+        Ticket { now: step.now, entry: step.entry, head: [(head >> 64) as u64, head as u64], part, offset }
+    }
+
+    #[inline]
+    fn order(&self, other: &Ticket, parts: &[Part<'_>]) -> Ordering {
+        let step = |ticket: &Ticket| i128::from(ticket.now) << 64 | i128::from(ticket.entry);
+        let head = |ticket: &Ticket| u128::from(ticket.head[0]) << 64 | u128::from(ticket.head[1]);
+        let position = |ticket: &Ticket| parts[ticket.part as usize].position(ticket.offset);
+        (step(self), head(self)).cmp(&(step(other), head(other))).then_with(|| position(self).cmp(&position(other)))
+    }
 }
 
 /// The bytes of the path that starts at `at` in a heap.
@@ -100,29 +135,27 @@ impl Orderer {
                     present[at / 64] |= 1 << (at % 64);
                     first[at] = (index as u32, offset);
                 } else {
-                    others.push((part.position(offset), part.event(offset)));
+                    others.push(Ticket::new(parts, index as u32, offset));
                 }
             }
         }
-        others.sort_by_key(|(position, _)| *position);
+        others.sort_by(|a, b| a.order(b, parts));
 
         let mut events = Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum());
-        let mut others = &others[..];
+        let (mut others, event) = (&others[..], |ticket: &Ticket| parts[ticket.part as usize].event(ticket.offset));
         for (word, &(mut bits)) in present.iter().enumerate() {
             while bits != 0 {
                 let (part, offset) = first[word * 64 + bits.trailing_zeros() as usize];
-                let part = &parts[part as usize];
-                while let Some(((_, event), rest)) =
-                    others.split_first().filter(|((position, _), _)| *position < part.position(offset))
-                {
-                    events.push(*event);
-                    others = rest;
+                if !others.is_empty() {
+                    let ticket = Ticket::new(parts, part, offset);
+                    let before = others.iter().take_while(|other| other.order(&ticket, parts).is_lt()).count();
+                    events.extend(others.split_off(..before).into_iter().flatten().map(event));
                 }
-                events.push(part.event(offset));
+                events.push(parts[part as usize].event(offset));
                 bits &= bits - 1;
             }
         }
-        events.extend(others.iter().map(|(_, event)| *event));
+        events.extend(others.iter().map(event));
         events
     }
 }

@@ -56,6 +56,11 @@ pub unsafe fn order(ty: &Type, a: *const u64, b: *const u64) -> Ordering {
                 let float = |word: *const u64| key::canonical_float(f64::from_bits(*word));
                 float(a).total_cmp(&float(b))
             }
+            // Short text is padded with zeros and ends in its length, so its words sort as it does.
+            Type::Text if (*a.add(1) | *b.add(1)) & LONG == 0 => {
+                let bytes = |text: *const u64| u128::from_be_bytes(*text.cast());
+                bytes(a).cmp(&bytes(b))
+            }
             Type::Text => text_bytes(a).cmp(text_bytes(b)),
             Type::Wide => (*a.add(1) as i64, *a).cmp(&(*b.add(1) as i64, *b)),
             Type::Optional(inner) => (*a).cmp(&*b).then_with(|| order(inner, a.add(1), b.add(1))),

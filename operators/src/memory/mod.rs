@@ -23,7 +23,7 @@ mod tests;
 
 pub use compare::{encode_key, equal, order, same_key, text_bytes};
 pub use convert::{from_value, pack, put_wire, to_value, unpack, view_row};
-pub use ownership::{own, release, replace};
+pub use ownership::{clear, own, release, replace};
 pub use sequence::Sequence;
 pub use shape::{Collection, Shape, TEXT};
 pub use table::Table;

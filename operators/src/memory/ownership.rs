@@ -30,23 +30,57 @@ pub unsafe fn own(shape: &Shape, words: *mut u64) {
     }
 }
 
-/// Frees what the value owns. Its words are left dangling.
 #[inline]
-pub unsafe fn release(shape: &Shape, words: *mut u64) {
-    // SAFETY: the shape says which words are addresses, and the value owns what they point at.
-    unsafe {
-        for &at in &shape.texts {
+unsafe fn release_texts(shape: &Shape, words: *mut u64) {
+    for &at in &shape.texts {
+        // SAFETY: the shape says which words are text, and the value owns what they point at.
+        unsafe {
             let tag = *words.add(at + 1);
             if tag & LONG != 0 {
                 budget::free(*words.add(at) as *mut u8, (tag & !LONG) as usize);
             }
         }
+    }
+}
+
+/// Frees what the value owns. Its words are left dangling.
+#[inline]
+pub unsafe fn release(shape: &Shape, words: *mut u64) {
+    // SAFETY: the shape says which words are addresses, and the value owns what they point at.
+    unsafe {
+        release_texts(shape, words);
         for (at, collection) in &shape.collections {
             if collection.is_table {
                 (*words.add(*at).cast::<Table>()).release(collection);
             } else {
                 (*words.add(*at).cast::<Sequence>()).release(&collection.element);
             }
+        }
+    }
+}
+
+/// Makes the value the zero value. Its collections keep small buffers, which it still owns.
+#[inline]
+pub unsafe fn clear(shape: &Shape, words: &mut [u64]) {
+    const KEPT_BYTES_MAX: usize = 256;
+    // SAFETY: the shape says which words are addresses, and the value owns what they point at.
+    unsafe {
+        release_texts(shape, words.as_mut_ptr());
+        let mut cleared = 0;
+        for (at, collection) in &shape.collections {
+            if cleared < *at {
+                words[cleared..*at].fill(0);
+            }
+            let words = words[*at..].as_mut_ptr();
+            if collection.is_table {
+                (*words.cast::<Table>()).clear(collection, KEPT_BYTES_MAX);
+            } else {
+                (*words.cast::<Sequence>()).clear(&collection.element, KEPT_BYTES_MAX);
+            }
+            cleared = at + 2;
+        }
+        if cleared < shape.words {
+            words[cleared..shape.words].fill(0);
         }
     }
 }

@@ -12,7 +12,8 @@ pub const LENGTH_MASK: u64 = (1 << (HEAD_SHIFT - LENGTH_SHIFT)) - 1;
 
 const ONE_LENGTH: u64 = 1 << LENGTH_SHIFT;
 const ONE_HEAD: u64 = 1 << HEAD_SHIFT;
-const CAPACITY_MIN: usize = 4;
+/// The first buffer takes up to a cache line.
+const FIRST_WORDS: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -82,7 +83,7 @@ impl Sequence {
 
     /// Doubles the capacity.
     pub unsafe fn grow(&mut self, words: usize) {
-        let least = if words > CAPACITY_MIN { 1 } else { CAPACITY_MIN };
+        let least = (FIRST_WORDS / words.next_power_of_two()).max(1);
         let larger = Sequence::allocate((self.capacity() * 2).max(least), self.len(), words);
         // SAFETY: the elements move to a buffer that is large enough, and the old one is not used again.
         unsafe {
@@ -112,6 +113,22 @@ impl Sequence {
             }
             self.free(element.words);
         }
+    }
+
+    /// Empties it, and keeps its buffer if that is at most `kept_bytes`.
+    #[inline]
+    pub(super) unsafe fn clear(&mut self, element: &Shape, kept_bytes: usize) {
+        // SAFETY: the sequence owns its elements and its buffer, and each is released once.
+        unsafe {
+            if self.capacity() * element.words * 8 > kept_bytes {
+                self.release(element);
+                return *self = Sequence::EMPTY;
+            }
+            if !element.is_plain() {
+                (0..self.len()).for_each(|index| release(element, self.at(index, element.words)));
+            }
+        }
+        self.extent &= ONE_LENGTH - 1;
     }
 
     /// Opens a gap before `index`, for the caller to write. There must be spare capacity.

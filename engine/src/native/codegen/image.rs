@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{Function, Signature};
 use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
+use cranelift_module::{Linkage, Module, default_libcall_names};
 
 use crate::native::runtime::Context;
 
@@ -27,6 +27,8 @@ pub struct Target {
 }
 
 pub struct MachineCode {
+    /// What `perf` shows.
+    name: String,
     signature: Signature,
     bytes: Vec<u8>,
     alignment: u64,
@@ -56,7 +58,7 @@ impl Target {
         &*self.optimising
     }
 
-    pub fn compile(&self, function: Function) -> Result<MachineCode, String> {
+    pub fn compile(&self, name: &str, function: Function) -> Result<MachineCode, String> {
         let isa = if function.dfg.num_insts() <= OPTIMISED_INSTRUCTIONS_MAX { &self.optimising } else { &self.quick };
         let signature = function.signature.clone();
         let mut context = cranelift_codegen::Context::for_function(function);
@@ -64,6 +66,7 @@ impl Target {
             context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner))?;
         assert!(code.buffer.relocs().is_empty(), "helpers are called by address");
         Ok(MachineCode {
+            name: format!("stage {name}"),
             signature,
             bytes: code.code_buffer().to_vec(),
             alignment: code.buffer.alignment.max(64).into(),
@@ -84,7 +87,7 @@ impl Image {
         let mut module = JITModule::new(JITBuilder::with_isa(target.optimising.clone(), default_libcall_names()));
         let mut functions = Vec::new();
         for code in stages {
-            let function = module.declare_anonymous_function(&code.signature).map_err(refuse)?;
+            let function = module.declare_function(&code.name, Linkage::Local, &code.signature).map_err(refuse)?;
             module.define_function_bytes(function, code.alignment, &code.bytes, &[]).map_err(refuse)?;
             functions.push(function);
         }

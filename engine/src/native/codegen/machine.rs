@@ -14,7 +14,7 @@ use tappet_language::ir::{Expr, Machine, Root, Target, Transition, Trigger};
 use super::builder::{Builder, Faults, Key, Scope};
 use super::expression::Exit;
 use super::location::Location;
-use crate::native::layout::{Cause, HASH, KEY, NEVER, STATE, VACANT, entry, outcome};
+use crate::native::layout::{Cause, HASH, KEY, NEVER, STATE, VACANT, entry, is_zero, outcome};
 use crate::native::plan::stateful;
 use crate::native::runtime::Context;
 
@@ -321,12 +321,4 @@ impl<'a> Builder<'a> {
         });
         (deadline, self.any(entered.into_iter().chain(moved)).expect("a timer is `after` or `at`"))
     }
-}
-
-/// Whether `expr` is a constant whose words are all zero, as those of a vacant slot are.
-fn is_zero(expr: &Expr) -> bool {
-    let tappet_language::ir::Op::Constant(constant) = &expr.op else { return false };
-    let mut bytes = Vec::new();
-    tappet_events::wire::put(&expr.ty, constant, &mut bytes);
-    bytes.iter().all(|&byte| byte == 0)
 }

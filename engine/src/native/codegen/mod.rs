@@ -81,6 +81,6 @@ fn compile_stage(
         ));
     }
     let statics = builder.finish(target.isa().frontend_config());
-    let code = target.compile(function).map_err(|cause| format!("cannot compile `{name}`: {cause}"))?;
+    let code = target.compile(name, function).map_err(|cause| format!("cannot compile `{name}`: {cause}"))?;
     Ok((code, statics))
 }

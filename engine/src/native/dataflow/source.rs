@@ -47,7 +47,7 @@ pub fn build<'scope>(
                 activator.activate();
                 pool.open_lanes(&mut context);
                 run.share_budget(worker);
-                batch.runs.iter().for_each(|rows| run_source(&mut context, rows));
+                run_source(&mut context, &batch.runs);
                 if let Some(error) = context.failure.take() {
                     return run.fail(header.batch, error);
                 }

@@ -128,7 +128,7 @@ impl Context {
                 let word = rows.words[origin.offset as usize + layout.path()];
                 match layout.path_form {
                     PathForm::Nothing => {}
-                    PathForm::Count => out.extend_from_slice(&word.to_be_bytes()),
+                    PathForm::Count => write_count(word, out),
                     PathForm::Bytes => out.extend_from_slice(path_bytes(&rows.heap, word)),
                 }
             }
@@ -137,7 +137,7 @@ impl Context {
             }
         }
         self.count += 1;
-        out.extend_from_slice(&self.count.to_be_bytes());
+        write_count(self.count, out);
         let length = (out.len() - start - 4) as u32;
         out[start..start + 4].copy_from_slice(&length.to_le_bytes());
     }
@@ -193,6 +193,16 @@ impl Context {
                 "`{name}` gave more than {CHUNK_BYTES_MAX} bytes for one batch. Use smaller batches, or emit less"
             )));
         }
+    }
+}
+
+/// Appends bytes that sort as counts do. The usual small ones take one.
+#[inline]
+fn write_count(count: u64, out: &mut Vec<u8>) {
+    match u8::try_from(count) {
+        Ok(small @ ..0xfe) => out.push(small),
+        _ if count < 1 << 24 => out.extend_from_slice(&(0xfe << 24 | count as u32).to_be_bytes()),
+        _ => out.extend([0xff].into_iter().chain(count.to_be_bytes())),
     }
 }
 

@@ -1,7 +1,7 @@
 //! A slice's instances: fixed-size slots that are reused, and an index from key to slot.
 
 use hashbrown::HashTable;
-use tappet_operators::memory::{self, budget};
+use tappet_operators::memory::{self, Collection, Sequence, budget};
 
 use crate::native::layout::{HASH, InstanceLayout, KEY, NEVER, STATE, VACANT};
 use crate::native::runtime::hash::HAS_LONG_TEXT;
@@ -11,6 +11,22 @@ pub type Slot = u32;
 /// What a slot is charged beyond its words: its share of the index and the timer queue.
 const SLOT_OVERHEAD_BYTES: usize = 24;
 
+const LINE_WORDS: usize = 8;
+const FETCHED_COLLECTIONS_MAX: usize = 4;
+/// How many uses ahead a slot is fetched, and at half this its collections.
+pub const LOOKAHEAD: usize = 16;
+
+#[inline]
+fn prefetch(address: *const u64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 pub struct Instances<'a> {
     layout: &'a InstanceLayout,
     stride: usize,
@@ -19,14 +35,37 @@ pub struct Instances<'a> {
     free: Vec<Slot>,
     /// The words of a slot with no instance.
     vacant: Vec<u64>,
+    fetched_words: [usize; 3],
+    /// Where each is in a slot, and for a sequence the words of an element.
+    fetched_collections: Vec<(usize, Option<usize>)>,
 }
 
 impl<'a> Instances<'a> {
     pub fn new(layout: &'a InstanceLayout) -> Instances<'a> {
-        let mut vacant = vec![0; layout.words];
+        // A word of padding is worth it if slots then start on cache lines.
+        let stride = if layout.words % LINE_WORDS == LINE_WORDS - 1 { layout.words + 1 } else { layout.words };
+        let mut vacant = vec![0; stride];
         vacant[STATE] = VACANT.into();
         vacant[layout.due..layout.variables_start].fill(NEVER as u64);
-        Instances { layout, stride: layout.words, words: Vec::new(), index: HashTable::new(), free: Vec::new(), vacant }
+        let fetched = |(at, collection): &(usize, Collection)| {
+            (layout.variables_start + at, (!collection.is_table).then_some(collection.element.words))
+        };
+        Instances {
+            layout,
+            stride,
+            words: Vec::new(),
+            index: HashTable::new(),
+            free: Vec::new(),
+            vacant,
+            fetched_words: [0, LINE_WORDS, 2 * LINE_WORDS].map(|word| word.min(layout.words - 1)),
+            fetched_collections: layout
+                .variables
+                .collections
+                .iter()
+                .take(FETCHED_COLLECTIONS_MAX)
+                .map(fetched)
+                .collect(),
+        }
     }
 
     pub fn slot_count(&self) -> usize {
@@ -34,12 +73,14 @@ impl<'a> Instances<'a> {
     }
 
     /// The slots that have an instance, in no particular order.
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        // Memory order is quicker, unless most slots are vacant.
-        let sparse = self.index.len() * 8 < self.slot_count();
-        let by_index = sparse.then(|| self.index.iter().copied());
-        let by_memory = (!sparse).then(|| (0..self.slot_count() as Slot).filter(|&slot| !self.is_vacant(slot)));
-        by_index.into_iter().flatten().chain(by_memory.into_iter().flatten())
+    pub fn slots(&self) -> Vec<Slot> {
+        // Memory order is quicker to go through, unless most slots are vacant.
+        if self.index.len() * 8 < self.slot_count() {
+            return self.index.iter().copied().collect();
+        }
+        let mut is_free = vec![false; self.slot_count()];
+        self.free.iter().for_each(|&slot| is_free[slot as usize] = true);
+        (0..).zip(is_free).filter_map(|(slot, is_free)| (!is_free).then_some(slot)).collect()
     }
 
     #[inline]
@@ -135,6 +176,10 @@ impl<'a> Instances<'a> {
     pub fn keep(&mut self, slot: Slot) {
         let spare = self.free.pop();
         debug_assert_eq!(spare, Some(slot));
+        if let Some(upcoming) = self.free.last_chunk::<LOOKAHEAD>() {
+            self.fetch(upcoming[0]);
+            self.fetch_collections(upcoming[LOOKAHEAD / 2]);
+        }
         let hash = self.words(slot)[HASH];
         if hash & HAS_LONG_TEXT != 0 {
             // SAFETY: the slot holds the live view that `spare` was given.
@@ -144,14 +189,37 @@ impl<'a> Instances<'a> {
         self.index.insert_unique(hash, slot, |&slot| words[slot as usize * stride + HASH]);
     }
 
-    /// Releases and zeroes the slot's variables.
+    /// Gives the slot's variables their zero values.
     #[inline]
     pub fn clear(&mut self, slot: Slot) {
         let layout = self.layout;
-        let variables = &mut self.words_mut(slot)[layout.variables_start..];
         // SAFETY: a slot always owns its variables.
-        unsafe { memory::release(&layout.variables, variables.as_mut_ptr()) };
-        variables.fill(0);
+        unsafe { memory::clear(&layout.variables, &mut self.words_mut(slot)[layout.variables_start..]) }
+    }
+
+    /// Starts to bring the slot into the cache.
+    #[inline]
+    pub fn fetch(&self, slot: Slot) {
+        let instance = self.words.as_ptr().wrapping_add(slot as usize * self.stride);
+        self.fetched_words.iter().for_each(|&word| prefetch(instance.wrapping_add(word)));
+    }
+
+    /// The same for both ends of its first few collections. Call it a little after [`Instances::fetch`].
+    #[inline]
+    pub fn fetch_collections(&self, slot: Slot) {
+        let Some(instance) = self.words.get(slot as usize * self.stride..) else { return };
+        for &(at, element_words) in &self.fetched_collections {
+            let Some(words) = instance.get(at..at + 2) else { return };
+            match element_words {
+                Some(element_words) => {
+                    // SAFETY: these two words are a sequence.
+                    let sequence = unsafe { *words.as_ptr().cast::<Sequence>() };
+                    prefetch(sequence.at(0, element_words));
+                    prefetch(sequence.at(sequence.len(), element_words));
+                }
+                None => prefetch(words[0] as *const u64),
+            }
+        }
     }
 
     #[inline]

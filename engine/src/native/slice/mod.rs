@@ -47,7 +47,7 @@ impl<'a> Slice<'a> {
 
     /// Handles a batch: its events, which are in order, its timers up to `last`, and perhaps the end.
     pub fn run(&mut self, context: &mut Context, events: &[EventRef<'_>], last: Step, is_end: bool) {
-        context.shared = self.shared.as_mut_ptr();
+        (context.shared, context.count) = (self.shared.as_mut_ptr(), 0);
         let mut turn = Turn::new(self, context);
         turn.events(events);
         turn.fire_all_before(Step { entry: last.entry.saturating_add(1), ..last });
@@ -57,7 +57,11 @@ impl<'a> Slice<'a> {
     }
 
     pub fn pending_timers(&self) -> u64 {
-        self.instances.slots().map(|slot| self.program.pending(self.instances.words(slot)).count() as u64).sum()
+        self.instances
+            .slots()
+            .into_iter()
+            .map(|slot| self.program.pending(self.instances.words(slot)).count() as u64)
+            .sum()
     }
 }
 

@@ -5,7 +5,7 @@ use tappet_operators::memory::Shape;
 
 use crate::native::Native;
 use crate::native::codegen::Handler;
-use crate::native::layout::{InstanceLayout, NEVER, RowLayout, STATE};
+use crate::native::layout::{InstanceLayout, NEVER, RowLayout, STATE, is_zero};
 use crate::native::plan::{Destination, StageId, stateful};
 
 pub struct StageProgram<'a> {
@@ -17,6 +17,8 @@ pub struct StageProgram<'a> {
     pub ports: Vec<Port<'a>>,
     pub step_budget: u64,
     pub handles_end: bool,
+    /// Starting an instance writes to no variable.
+    pub starts_at_zero: bool,
     /// For each state, the number and place of each timer that applies, in the order that they fire.
     timers_in: Vec<Vec<(usize, PlaceId)>>,
 }
@@ -49,6 +51,7 @@ impl<'a> StageProgram<'a> {
             ports: ports.collect(),
             step_budget: native.program.step_budget,
             handles_end: triggers().any(|trigger| matches!(trigger, Trigger::End)),
+            starts_at_zero: machine.is_none_or(|machine| machine.variables.iter().all(|each| is_zero(&each.initial))),
             timers_in: machine.map(timers_in).unwrap_or_default(),
         }
     }

@@ -55,7 +55,7 @@ impl Slice<'_> {
         };
         put(&fields(&layout.shared.ty), &self.shared, &mut section.shared);
         let variables = fields(&layout.variables.ty);
-        for instance in self.instances.slots().map(|slot| self.instances.words(slot)) {
+        for instance in self.instances.slots().into_iter().map(|slot| self.instances.words(slot)) {
             // SAFETY: an instance owns its key.
             unsafe { memory::put_wire(&layout.key, instance[KEY..].as_ptr(), &mut section.keys.bytes) };
             section.states.push(instance[STATE] as u32);

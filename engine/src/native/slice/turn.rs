@@ -5,17 +5,16 @@ use std::{ptr, slice};
 use tappet_events::{EventRef, Row, Step};
 use tappet_operators::memory::{self, Shape, budget};
 
-use super::instances::Slot;
+use super::instances::{LOOKAHEAD, Slot};
 use super::program::Port;
 use super::{Slice, StageProgram};
 use crate::batch::Run;
+use crate::native::Native;
 use crate::native::layout::{Cause, KEY, NEVER, STATE, entry, outcome};
 use crate::native::plan::SOURCE;
 use crate::native::runtime::hash::HAS_LONG_TEXT;
 use crate::native::runtime::{Context, Origin};
 
-/// The events whose instances are fetched into the cache together, before any of them is handled.
-const LOOKAHEAD: usize = 32;
 const NO_GUESS: Slot = Slot::MAX;
 
 pub struct Turn<'t, 'a> {
@@ -56,27 +55,21 @@ impl Drop for Unpacked<'_> {
 
 #[inline]
 fn with_event<T>(shape: &Shape, row: Row<'_>, handle: impl FnOnce(Event) -> T) -> T {
-    let unpacked = (!shape.collections.is_empty()).then(|| Unpacked::new(shape, row));
-    handle(match &unpacked {
-        Some(unpacked) => Event { words: unpacked.1.as_ptr(), heap: ptr::null() },
-        None => Event { words: row.words.as_ptr(), heap: row.heap.as_ptr() },
-    })
-}
-
-#[inline]
-fn prefetch(address: *const u64) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    if shape.collections.is_empty() {
+        return handle(Event { words: row.words.as_ptr(), heap: row.heap.as_ptr() });
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
+    let unpacked = Unpacked::new(shape, row);
+    handle(Event { words: unpacked.1.as_ptr(), heap: ptr::null() })
 }
 
-/// Runs the source's code over some rows of one input.
-pub fn run_source(context: &mut Context, run: &Run) {
+/// Runs the source's code over a batch.
+pub fn run_source(context: &mut Context, runs: &[Run]) {
     let native = context.native.clone();
+    context.count = 0;
+    runs.iter().for_each(|run| send_rows(&native, context, run));
+}
+
+fn send_rows(native: &Native, context: &mut Context, run: &Run) {
     let shape = &native.plan.streams[native.program.inputs[run.input].stream].event;
     assert!(run.rows.width == shape.words && run.first_row + run.steps.len() <= run.rows.len(), "a run fits its input");
     let at_once = if shape.collections.is_empty() { run.steps.len().max(1) } else { 1 };
@@ -98,34 +91,39 @@ impl<'t, 'a> Turn<'t, 'a> {
         Turn { program: slice.program, slice, context, fired_before: Step::START, key_view: Vec::new() }
     }
 
+    /// State is mostly out of the cache, so each event's is fetched while earlier ones are handled.
     pub fn events(&mut self, events: &[EventRef<'_>]) {
+        const RING: usize = 2 * LOOKAHEAD;
         let program = self.program;
-        let mut guesses = [NO_GUESS; LOOKAHEAD];
-        for group in events.chunks(LOOKAHEAD) {
-            for (event, guess) in group.iter().zip(&mut guesses) {
+        let mut guesses = [NO_GUESS; RING];
+        for ahead in 0..events.len() + LOOKAHEAD {
+            let instances = &self.slice.instances;
+            if let Some(event) = events.get(ahead) {
                 let port = &program.ports[event.stream as usize];
-                let hash = event.rows.words.get(event.offset as usize + port.row.hash()).copied().unwrap_or(0);
-                *guess = self.slice.instances.guess(hash).unwrap_or(NO_GUESS);
-                self.fetch(if *guess == NO_GUESS { 0 } else { *guess });
+                let hash = event.rows.words.get(event.offset as usize + port.row.hash());
+                let guess = hash.and_then(|&hash| instances.guess(hash)).inspect(|&slot| instances.fetch(slot));
+                guesses[ahead % RING] = guess.unwrap_or(NO_GUESS);
             }
-            for (&event, &guess) in group.iter().zip(&guesses) {
-                let port = &program.ports[event.stream as usize];
-                if port.shared {
-                    self.shared_event(event, port)
-                } else {
-                    self.keyed_event(event, port, guess)
-                }
-                if self.context.failure.is_some() {
-                    return;
-                }
+            instances.fetch_collections(guesses[ahead.wrapping_sub(LOOKAHEAD / 2) % RING]);
+            let Some(index) = ahead.checked_sub(LOOKAHEAD) else { continue };
+            let (event, guess) = (events[index], guesses[index % RING]);
+            let port = &program.ports[event.stream as usize];
+            if port.shared {
+                self.shared_event(event, port)
+            } else {
+                self.keyed_event(event, port, guess)
+            }
+            if self.context.failure.is_some() {
+                return;
             }
         }
     }
 
+    /// Fetches the state of the slots that come after the one at `index`.
     #[inline]
-    fn fetch(&mut self, slot: Slot) {
-        let (instance, last) = (self.slice.instances.address(slot), self.program.layout.words - 1);
-        [0, last.min(8), last.min(16)].into_iter().for_each(|word| prefetch(instance.wrapping_add(word)));
+    fn fetch_ahead(&self, index: usize, slot_at: impl Fn(usize) -> Option<Slot>) {
+        slot_at(index + LOOKAHEAD).inspect(|&slot| self.slice.instances.fetch(slot));
+        slot_at(index + LOOKAHEAD / 2).inspect(|&slot| self.slice.instances.fetch_collections(slot));
     }
 
     #[inline]
@@ -193,7 +191,9 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     fn broadcast(&mut self, step: Step, origin: Origin, entry: u64, data: Event, event: Option<EventRef<'_>>) {
-        for slot in self.slice.instances.slots().collect::<Vec<Slot>>() {
+        let slots = self.slice.instances.slots();
+        for (index, &slot) in slots.iter().enumerate() {
+            self.fetch_ahead(index, |index| slots.get(index).copied());
             if self.context.failure.is_some() {
                 return;
             }
@@ -208,6 +208,10 @@ impl<'t, 'a> Turn<'t, 'a> {
     #[inline]
     fn begin(&mut self, step: Step, origin: Origin) {
         (self.context.step, self.context.origin, self.context.budget) = (step, origin, self.program.step_budget);
+        // With a single key, the count orders a whole step. Otherwise it only orders one cause.
+        if self.program.layout.key.words > 0 {
+            self.context.count = 0;
+        }
     }
 
     #[inline]
@@ -218,12 +222,13 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     /// Keeps or frees the instance after its code has run.
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self, slot: Slot, is_new: bool, outcome: u64, event: Option<EventRef<'_>>) {
         match (outcome, is_new) {
             (outcome::RESTED | outcome::IGNORED, false) => {}
             (outcome::RESTED, true) => self.keep(slot),
             (outcome::DONE, false) => self.slice.instances.remove(slot),
+            (outcome::IGNORED, true) if self.program.starts_at_zero => {}
             (outcome::IGNORED | outcome::DONE, true) => self.slice.instances.clear(slot),
             (fault, _) => self.recover(slot, is_new, fault, event),
         }
@@ -316,15 +321,13 @@ impl<'t, 'a> Turn<'t, 'a> {
         self.fired_before = step;
         let (mut due, queued) = (Vec::new(), self.program.layout.queued());
         self.slice.timers.take_due(step.now, &mut due);
-        for group in due.chunks(LOOKAHEAD) {
-            group.iter().for_each(|&(_, slot)| self.fetch(slot));
-            for &(time, slot) in group {
-                let queued = &mut self.slice.instances.words_mut(slot)[queued];
-                if *queued as i64 == time {
-                    *queued = NEVER as u64;
-                    self.fire_before(slot, step);
-                    self.queue(slot);
-                }
+        for (index, &(time, slot)) in due.iter().enumerate() {
+            self.fetch_ahead(index, |index| due.get(index).map(|(_, slot)| *slot));
+            let queued = &mut self.slice.instances.words_mut(slot)[queued];
+            if *queued as i64 == time {
+                *queued = NEVER as u64;
+                self.fire_before(slot, step);
+                self.queue(slot);
             }
         }
         // A deadline that moves earlier leaves its old entry behind.
