@@ -85,6 +85,10 @@ fn compile_to_native(plan: &Plan) -> Result<(Program, Duration), Failure> {
             return Err(RunError::Setup(cause).into());
         }
     }
+    // An empty run finds settings that do not fit the program, before any process is started with them.
+    for options in &plan.settings {
+        run_tappet(&program, plan.workload.blocks(0), options.clone())?;
+    }
     Ok((program, time))
 }
 

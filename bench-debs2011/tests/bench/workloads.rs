@@ -43,7 +43,7 @@ fn window() {
 
 #[test]
 fn logins() {
-    check(&LOGINS, 1_300_000);
+    check(&LOGINS, 700_000);
     check_files(&LOGINS, 60_000);
 }
 

@@ -1,5 +1,6 @@
 //! The real binary, run in scratch folders.
 
+mod bench;
 mod cases;
 mod commands;
 mod live;
