@@ -4,6 +4,7 @@ use std::io;
 use std::process::ExitCode;
 
 use tappet::CompileError;
+use tappet::internal::language::Diagnostics;
 use tappet::internal::{self, RunError};
 
 use crate::console;
@@ -19,6 +20,7 @@ pub enum Failure {
     /// The command line is wrong.
     Usage(String),
     Compile(CompileError),
+    Diagnostics(Diagnostics),
     Failed(String),
     /// Whoever read the output has had enough.
     ClosedPipe,
@@ -29,10 +31,11 @@ impl Failure {
         match &self {
             Failure::Usage(message) | Failure::Failed(message) => console::error(message),
             Failure::Compile(error) => console::say(internal::render_error(error, console::colour()).trim_end()),
+            Failure::Diagnostics(errors) => console::say(errors.render(console::colour()).trim_end()),
             Failure::ClosedPipe => {}
         }
         ExitCode::from(match self {
-            Failure::Usage(_) | Failure::Compile(_) => WRONG,
+            Failure::Usage(_) | Failure::Compile(_) | Failure::Diagnostics(_) => WRONG,
             Failure::Failed(_) => FAILED,
             Failure::ClosedPipe => 0,
         })

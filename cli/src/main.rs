@@ -6,8 +6,10 @@ mod bench;
 mod check;
 mod completions;
 mod console;
+mod expand;
 mod failure;
 mod graph;
+mod fmt;
 mod infer;
 mod program;
 mod reading;
@@ -48,6 +50,10 @@ enum Command {
     Test(test::Arguments),
     /// Draw a program's stages and states, as SVG or DOT
     Graph(graph::Arguments),
+    /// Print a program with its operators, templates and patterns as plain machines
+    Expand(expand::Arguments),
+    /// Lay programs out in the standard style
+    Fmt(fmt::Arguments),
     /// Print an `event` and an `input` declaration that fit a sample
     Infer(infer::Arguments),
     /// Generate a workload and measure it
@@ -62,6 +68,8 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::main(arguments),
         Command::Test(arguments) => test::main(arguments),
         Command::Graph(arguments) => graph::main(arguments),
+        Command::Expand(arguments) => expand::main(arguments),
+        Command::Fmt(arguments) => fmt::main(arguments),
         Command::Infer(arguments) => infer::main(arguments),
         Command::Bench(arguments) => bench::main(*arguments),
         Command::Completions(arguments) => completions::main(arguments),

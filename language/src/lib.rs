@@ -10,6 +10,8 @@
 
 mod check;
 mod diagnostic;
+mod expand;
+mod format;
 pub mod ir;
 pub mod limits;
 mod load;
@@ -19,7 +21,8 @@ pub mod syntax;
 mod validate;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
-pub use pattern::PatternUse;
+pub use expand::expand;
+pub use format::format;
 pub use source::{FileId, SourceFile, Span};
 use tappet_events::Value;
 pub use validate::validate;
@@ -45,25 +48,38 @@ pub struct Request<'a> {
 pub struct Compiled {
     pub program: ir::Program,
     pub warnings: Diagnostics,
-    pub patterns: Vec<PatternUse>,
 }
 
 /// Compiles a program, or gives its errors.
 pub fn compile(request: &Request<'_>) -> Result<Compiled, Diagnostics> {
     on_large_stack(|| {
-        let (sources, mut diagnostics) = load::load(request);
-        let (program, patterns) = check::check(request, &sources, &mut diagnostics);
-        let failed = diagnostics.iter().any(|each| each.severity == Severity::Error);
-        if failed {
-            // A mistake often causes warnings that go away with it.
-            diagnostics.retain(|each| each.severity == Severity::Error);
-        } else if let Err(flaw) = validate(&program) {
-            let error = Diagnostic::error(format!("the compiler made faulty code: {flaw}"));
-            return Err(Diagnostics::new(vec![error.note("this is a bug in Tappet")], Vec::new()));
-        }
-        let diagnostics = Diagnostics::new(diagnostics, sources.into_files());
-        if failed { Err(diagnostics) } else { Ok(Compiled { program, warnings: diagnostics, patterns }) }
+        let Analysis { sources, program, warnings, .. } = analyse(request, None)?;
+        Ok(Compiled { program, warnings: Diagnostics::new(warnings, sources.into_files()) })
     })
+}
+
+/// All that is known of a program that has no errors.
+struct Analysis {
+    sources: load::Sources,
+    program: ir::Program,
+    warnings: Vec<Diagnostic>,
+    /// Empty unless one was asked for.
+    trace: expand::Trace,
+}
+
+fn analyse(request: &Request<'_>, mut trace: Option<expand::Trace>) -> Result<Analysis, Diagnostics> {
+    let (sources, mut diagnostics) = load::load(request);
+    let program = check::check(request, &sources, &mut diagnostics, trace.as_mut());
+    if diagnostics.iter().any(|each| each.severity == Severity::Error) {
+        // A mistake often causes warnings that go away with it.
+        diagnostics.retain(|each| each.severity == Severity::Error);
+        return Err(Diagnostics::new(diagnostics, sources.into_files()));
+    }
+    if let Err(flaw) = validate(&program) {
+        let error = Diagnostic::error(format!("the compiler made faulty code: {flaw}"));
+        return Err(Diagnostics::new(vec![error.note("this is a bug in Tappet")], Vec::new()));
+    }
+    Ok(Analysis { sources, program, warnings: diagnostics, trace: trace.unwrap_or_default() })
 }
 
 /// Runs `work` with enough stack for the deepest program that [`limits`] allow.

@@ -7,6 +7,7 @@ mod live;
 mod rejects;
 mod routes;
 mod safety;
+mod tools;
 
 use std::fs;
 use std::io::Write;

@@ -117,12 +117,14 @@ impl<'a> Checker<'a> {
     ) -> Checked<Expr> {
         let name = callee.text();
         self.work += scope.len() / 64;
+        self.trace(|trace| trace.callees.insert(callee.name.span));
         let in_scope = scope.entries().filter(|(bound, _)| *bound == name).map(|(_, binding)| binding);
         let mut is_broken = false;
         for binding in in_scope {
             match binding {
                 Binding::Function(closure) => {
                     let values = all(arguments.into_iter().map(|argument| self.argument_value(argument, scope)))?;
+                    self.trace_types(callee.span, values.iter().map(|value| &value.ty));
                     return self.apply(closure, values);
                 }
                 Binding::Helper(summary, helper, inner) => {
@@ -169,6 +171,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn call_declared(&mut self, call: Matched<'a>, scope: &Scope<'a>) -> Checked<Expr> {
+        self.trace(|trace| trace.reached.insert(call.item.span));
         match &call.item.kind {
             ItemKind::Function(function) => self.call_function(function, call, scope),
             ItemKind::Extern(function) => self.call_extern(function, call, scope),
@@ -324,6 +327,7 @@ impl<'a> Checker<'a> {
             },
             _ => ClosureBody::Dotted(written),
         };
+        self.trace_function(body);
         Ok(Rc::new(Closure { body, scope: scope.closed_over(), span: argument.span, result }))
     }
 

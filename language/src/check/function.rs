@@ -305,7 +305,6 @@ impl<'a> Checker<'a> {
 
     /// Reports each requirement that does not hold at the call, which is the innermost frame.
     pub(super) fn require(&mut self, requirement: &'a ast::Requirement, scope: &Scope<'a>) -> Checked<()> {
-        self.library_only(requirement.condition.span, "use `require`")?;
         let condition = self.at_site(Site::Unrun, |checker| checker.holds(&requirement.condition, scope))?;
         // It may test the types of values that are not constant, and leave their code behind.
         let condition = Layers::default().hoist(condition);

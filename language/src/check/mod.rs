@@ -29,6 +29,7 @@ mod statement;
 mod stream;
 mod summary;
 mod test_block;
+mod tracing;
 mod types;
 
 use std::collections::{HashMap, HashSet};
@@ -38,11 +39,13 @@ use typed_arena::Arena;
 
 use self::code::NodeCode;
 use self::names::Namespace;
+pub use self::names::{Kind, declared, signature};
 use self::scope::Binding;
+pub use self::types::{is_never, with_time};
+use crate::expand::Trace;
 use crate::ir::{self, PlaceId};
 use crate::limits::{CHECK_DEPTH_MAX, DIAGNOSTICS_MAX, WORK_MAX};
 use crate::load::Sources;
-use crate::pattern::PatternUse;
 use crate::source::{FileId, Span};
 use crate::syntax::ast;
 use crate::{Diagnostic, Request, Severity};
@@ -85,13 +88,14 @@ struct Checker<'a> {
     frames: Vec<Frame<'a>>,
     /// The machines that patterns stand for.
     made: &'a Arena<ast::Machine>,
-    pattern_uses: Vec<PatternUse>,
     code: NodeCode<'a>,
     depth: usize,
     work: usize,
     program_size: usize,
     /// Set when a limit is passed. Nothing more is checked.
     exhausted: bool,
+    /// Kept only for `expand`.
+    trace: Option<&'a mut Trace>,
 }
 
 /// The program is whole only if no error is added to `diagnostics`.
@@ -99,7 +103,8 @@ pub fn check(
     request: &Request<'_>,
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
-) -> (ir::Program, Vec<PatternUse>) {
+    trace: Option<&mut Trace>,
+) -> ir::Program {
     let program = ir::Program {
         inputs: Vec::new(),
         streams: Vec::new(),
@@ -124,18 +129,19 @@ pub fn check(
         stream_name: "",
         frames: Vec::new(),
         made: &made,
-        pattern_uses: Vec::new(),
         code: NodeCode::default(),
         depth: 0,
         work: 0,
         program_size: 0,
         exhausted: false,
+        trace,
     };
     // Place 0, which operations that cannot fault have.
     checker.place_of(Span::new(sources.program, 0..0));
     checker.collect_names();
     checker.declarations();
-    (checker.program, checker.pattern_uses)
+    checker.trace_declarations();
+    checker.program
 }
 
 impl<'a> Checker<'a> {

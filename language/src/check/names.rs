@@ -35,7 +35,7 @@ pub fn signature(item: &Item) -> Option<&Signature> {
     }
 }
 
-fn declared(item: &Item) -> Option<(&Name, &'static [Kind])> {
+pub fn declared(item: &Item) -> Option<(&Name, &'static [Kind])> {
     match &item.kind {
         ItemKind::Event(event) => Some((&event.name, &[Kind::Type])),
         ItemKind::Input(input) => Some((&input.name, &[Kind::Value])),

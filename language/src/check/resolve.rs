@@ -22,6 +22,9 @@ impl<'a> Checker<'a> {
             TypeKind::Record(fields) => checker.record_type(fields, scope),
             TypeKind::Of(value) => checker.type_of(|checker| checker.expression(value, scope)),
         })?;
+        if let TypeKind::Of(_) = written.kind {
+            self.trace_types(written.span, [&ty]);
+        }
         self.within_limits(&ty, written.span).map(|()| ty)
     }
 

@@ -64,6 +64,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn stream(&mut self, argument: Argument<'a>, scope: &Scope<'a>) -> Checked<StreamId> {
+        self.trace(|trace| trace.streams.insert(argument.span));
         let binding = match argument.source {
             Source::Written(expr) => self.term(expr, scope)?,
             Source::Ready(binding) => binding,
@@ -122,6 +123,7 @@ impl<'a> Checker<'a> {
             ItemKind::Pattern(pattern) => self.use_pattern(pattern, call, scope),
             _ => Err(Reported),
         }
+        .inspect(|_| self.trace_use(item.span, callee.span))
         .map(Some)
     }
 

@@ -31,6 +31,10 @@ impl<F: FnMut(Part<'_>)> Walk<F> {
         for member in members {
             self.span(&mut member.span);
             match &mut member.kind {
+                MemberKind::Require(it) => {
+                    self.expr(&mut it.condition);
+                    self.expr(&mut it.message);
+                }
                 MemberKind::Let(it) => self.declaration(&mut it.name, it.ty.as_mut(), Some(&mut it.value)),
                 MemberKind::Var(it) => self.declaration(&mut it.name, it.ty.as_mut(), it.value.as_mut()),
                 MemberKind::Transition(transition) => self.transition(transition),

@@ -2,6 +2,7 @@
 
 pub mod ast;
 pub mod lexer;
+pub(crate) mod node;
 mod parser;
 
 pub use parser::parse;

@@ -18,3 +18,4 @@ mod script;
 mod semantics;
 mod shrink;
 mod snapshots;
+mod tools;

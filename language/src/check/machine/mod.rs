@@ -65,7 +65,8 @@ impl<'a> Checker<'a> {
             if let ast::ItemKind::Pattern(pattern) = &call.item.kind {
                 let text;
                 (text, used.machine) = checker.lower_pattern(pattern, &used)?;
-                checker.pattern_uses.push(PatternUse { declaration: call.item.span, call: call.span, text });
+                let written = PatternUse { declaration: call.item.span, call: call.span, text };
+                checker.trace(|trace| trace.patterns.push(written));
             }
             let (mut built, outputs) = checker.build_machine(&used)?;
             // Inside the library, the node has the name of what the program called.
