@@ -2,6 +2,7 @@
 //!
 //! Nothing here is stable: any release may change or remove it.
 
+pub use tappet_cluster as cluster;
 pub use tappet_connectors as connectors;
 pub use tappet_engine as engine;
 pub use tappet_engine::{Executable, Job, Options, Report, RunError, Snapshot, Until};

@@ -1,0 +1,1 @@
+//! Nodes, the links between them, launching, and the driver.

@@ -1,0 +1,1 @@
+//! Placement and the active and passive copies of slices, without I/O.
