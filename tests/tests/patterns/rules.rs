@@ -119,8 +119,9 @@ fn the_machines_text_compiles_as_a_users_own() {
     for _ in 0..60 {
         let pattern = crate::form::Form::random(&mut random).to_string();
         let text = format!("{pattern}{PRELUDE}{}", crate::harness::PLAIN_PIPES);
-        let lowered = tappet::internal::lower(&Compiler::new(), source(text.clone())).unwrap();
-        let expanded = text.replace(&text[lowered.patterns[0].declaration.range()], &lowered.patterns[0].text);
+        let expanded =
+            tappet::internal::with_request(&Compiler::new(), source(text), tappet::internal::language::expand);
+        let expanded = expanded.unwrap();
         let again = Compiler::new().compile_text("case.flow", &expanded).unwrap_or_else(|error| panic!("{error}"));
         assert_eq!(again.warnings(), None);
     }
