@@ -103,11 +103,11 @@ impl<'a> Checker<'a> {
                 (Mode::Var, ParameterKind::Typed(_)) if is_function => continue,
                 (Mode::Var, _) => "cannot be `var`: only a `fn` changes its arguments",
                 (Mode::Shared, ParameterKind::Typed(_) | ParameterKind::Stream)
-                    if matches!(item.kind, ItemKind::Machine(_)) =>
+                    if matches!(item.kind, ItemKind::Machine(_) | ItemKind::Pattern(_)) =>
                 {
                     continue;
                 }
-                (Mode::Shared, _) => "cannot be `shared`: only a machine's stream can",
+                (Mode::Shared, _) => "cannot be `shared`: only a stream of a machine or pattern can",
                 (_, ParameterKind::Stream) if name.text == "end" => {
                     "needs another name, as `on end` is the end of the input"
                 }

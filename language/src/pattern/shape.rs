@@ -5,7 +5,7 @@ use crate::Diagnostic;
 use crate::diagnostic::listed;
 use crate::limits::PATTERN_STEPS_MAX;
 use crate::source::Span;
-use crate::syntax::ast::{Expr, ExprKind, Mode, Name, Pattern, Step, StmtKind};
+use crate::syntax::ast::{Expr, ExprKind, Mode, Name, Parameter, ParameterKind, Pattern, Step, StmtKind};
 
 /// `streams` are the names of the parameters that are streams.
 pub fn mistakes(pattern: &Pattern, streams: &[&str]) -> Vec<Diagnostic> {
@@ -32,6 +32,12 @@ pub fn mistakes(pattern: &Pattern, streams: &[&str]) -> Vec<Diagnostic> {
     for name in parameters.iter().map(|it| &it.name).chain(step_names).filter(|it| it.text == "now") {
         let error = Diagnostic::error("in a pattern, `now` is always the clock").at(name.span);
         errors.push(error.hint("choose another name"));
+    }
+    // A parameter that is declared as `stream` has had this error already.
+    let is_end = |it: &&Parameter| it.name.text == "end" && matches!(it.kind, ParameterKind::Typed(_));
+    if let Some(end) = parameters.iter().find(is_end).filter(|_| streams.contains(&"end")) {
+        let error = Diagnostic::error("a pattern's stream cannot be called `end`").at(end.name.span);
+        errors.push(error.note("`on end` is the end of the input").hint("choose another name"));
     }
     for (index, step) in pattern.steps.iter().enumerate() {
         errors.extend(name_mistake(pattern, index));

@@ -75,3 +75,28 @@ fn memory_follows_the_open_attempts() {
         assert_eq!(run_within(&program, Engine::Compiled, &items, None, 2 << 20).err(), None, "{body}");
     }
 }
+
+/// The figures in docs/patterns.md. Every event but the first `open` is one that advances no attempt.
+#[test]
+#[ignore = "a measurement, for a release build"]
+fn measure_an_event_beside_open_attempts() {
+    const EVENTS: i64 = 3_000_000;
+    for guard in ["b.kind == 1", "b.v == x.v", "b.v >= x.v"] {
+        let program = compile(&format!("pattern P(a: Item, b: Item) within 1h {{ x: a; y: b if {guard}; emit {{}} }}"));
+        let inputs = [100, OPEN].map(|open| {
+            let opening = (0..open).map(|n| item(n, 0, 2 * n));
+            // An equality's probes fall all over the index, between its entries.
+            let v = |n: i64| if guard.contains(">=") { -1 - n } else { n * 7919 % open * 2 + 1 };
+            opening.chain((0..EVENTS).map(|n| item(open + n, 1, v(n)))).collect::<Vec<_>>()
+        });
+        let mut times = [Vec::new(), Vec::new()];
+        for (items, turn) in inputs.iter().zip([0, 1]).cycle().take(10) {
+            let outcome = run(&program, Engine::Compiled, items, None);
+            assert_eq!(outcome.matches, []);
+            times[turn].push(outcome.took.as_nanos() as f64 / EVENTS as f64);
+        }
+        times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+        let [few, many] = times.map(|times| times[2]);
+        println!("{guard}: {few:.0} ns with 100 open, {many:.0} ns with {OPEN}, ratio {:.2}", many / few);
+    }
+}

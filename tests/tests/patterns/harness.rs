@@ -4,6 +4,7 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 use tappet::internal::events::time::SECOND;
 use tappet::internal::events::{
@@ -47,6 +48,7 @@ pub struct Outcome {
     pub matches: Vec<(i64, String)>,
     pub rejects: Vec<Reject>,
     pub report: Report,
+    pub took: Duration,
 }
 
 /// `pattern` declares `P(a: Item, b: Item)`.
@@ -113,7 +115,9 @@ pub fn run_within(
     job.options.workers = NonZeroUsize::MIN;
     job.options.until = until.map(|second| Until::Time(second * SECOND));
     job.options.state_bytes_max = job.options.state_bytes_max.min(state_bytes_max);
+    let start = Instant::now();
     let report = executable(program).run(job).map_err(|error| error.to_string())?;
+    let took = start.elapsed();
 
     let written = written.lock().unwrap();
     let (mut bytes, mut matches) = (&written[..], Vec::new());
@@ -124,7 +128,7 @@ pub fn run_within(
         matches.push((time / SECOND, fields.collect::<Vec<_>>().join(",")));
     }
     let rejects = rejects.lock().unwrap().clone();
-    Ok(Outcome { matches, rejects, report })
+    Ok(Outcome { matches, rejects, report, took })
 }
 
 struct OneBlock(Option<Block>);

@@ -67,6 +67,10 @@ fn names_must_be_in_reach() {
     body("x: a; y: items; emit {}", "items | `P` has no stream `items` |");
     body("x: a; x: b; emit {}", "x | `x` is declared twice | give the step a name of its own");
     body("a: a; emit { a.n }", "a | `a` is declared twice | give the step a name of its own");
+    refused(
+        "pattern P(a: Item, end: Item) within 1s { x: a; y: end; emit {} }",
+        "end | a pattern's stream cannot be called `end` | choose another name",
+    );
     body("now: a; emit {}", "now | in a pattern, `now` is always the clock | choose another name");
     body("x: a if y.n > 0; y: b; emit {}", "y | `y` has not taken an event yet | move the test to the guard of `y`");
     body("x: a if x.n > 0; emit {}", "x | `x` has not taken an event yet | the event that is being tested is `a`");

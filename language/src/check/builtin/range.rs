@@ -6,7 +6,7 @@ use tappet_events::wire::COLLECTION_LENGTH_MAX;
 use crate::check::call::{Argument, Callee};
 use crate::check::layers::Layers;
 use crate::check::names::Kind;
-use crate::check::scope::Scope;
+use crate::check::scope::{Binding, Scope};
 use crate::check::{Checked, Checker, build, types};
 use crate::ir::{BinaryOp, Comparison, Expr, LabelId, Stmt};
 use crate::syntax::ast::{self, ExprKind};
@@ -36,7 +36,7 @@ impl<'a> Checker<'a> {
         match &expr.kind {
             ExprKind::Call(call)
                 if call.name.text == "range"
-                    && scope.find("range").is_none()
+                    && !matches!(scope.find("range"), Some((Binding::Function(_) | Binding::Helper(..), _)))
                     && self.declarations_of(Kind::Callable, "range", call.span)?.is_empty() =>
             {
                 self.bounds(Callee::of(call), Self::arguments(None, call), scope).map(Some)
