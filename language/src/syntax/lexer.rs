@@ -94,7 +94,7 @@ fn number_length(text: &str) -> usize {
     let mut length = word_length(text);
     while bytes.get(length + 1).is_some_and(u8::is_ascii_digit) {
         let is_exponent = matches!(bytes[length], b'+' | b'-') && matches!(bytes[length - 1], b'e' | b'E');
-        if bytes[length] != b'.' && !(is_exponent && !text.starts_with("0x")) {
+        if bytes[length] != b'.' && (!is_exponent || text.starts_with("0x")) {
             break;
         }
         length += 1 + word_length(&text[length + 1..]);

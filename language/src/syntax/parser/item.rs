@@ -48,9 +48,10 @@ impl Parser<'_> {
         let is_misspelt =
             |word: &str, keyword: &str| (5..10).contains(&word.len()) && strsim::osa_distance(word, keyword) == 1;
         let is_keyword = |word: &str| KEYWORDS.iter().any(|keyword| *keyword == word || is_misspelt(word, keyword));
-        while !self.at_end()
-            && !(self.token().starts_line && is_keyword(self.peek()) && column(self, self.at) <= margin)
-        {
+        while !self.at_end() {
+            if self.token().starts_line && is_keyword(self.peek()) && column(self, self.at) <= margin {
+                return;
+            }
             self.advance();
         }
     }
