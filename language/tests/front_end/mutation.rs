@@ -76,7 +76,7 @@ fn mutate(text: &str, random: &mut Random) -> String {
 fn damaged_programs_never_break_the_compiler() {
     let rounds = std::env::var("TAPPET_MUTATIONS").map_or(500, |rounds| rounds.parse().unwrap());
     let (root, mut paths) = (Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
-    for folder in ["tests", "../bench-debs2011"] {
+    for folder in ["tests", "../examples", "../bench-debs2011"] {
         programs(&root.join(folder), &mut paths);
     }
     paths.sort();
