@@ -130,5 +130,5 @@ impl<'a> Expander<'a> {
 /// Declarations to put before another, set apart by blank lines. A lone comment stays close to what follows.
 fn paragraphs(declarations: Vec<String>) -> String {
     let ended = declarations.into_iter().map(|text| if text.ends_with('\n') { text } else { text + "\n\n" });
-    format!("\n{}", ended.collect::<String>())
+    format!("\n\n{}", ended.collect::<String>())
 }
