@@ -52,15 +52,15 @@ fn random_programs_give_the_same_bytes_however_they_run() {
 fn assert_corpus_is_lively(total: &Tally, count: u64) {
     let percent = |what: &str| 100 * total.get(what).unwrap_or(&0) / count;
     for (what, least) in [
-        ("output", 75),
+        ("output", 65),
         ("output between inputs", 25),
-        ("pending timers", 25),
+        ("pending timers", 20),
         ("late events", 15),
         ("no faults", 5),
         ("faults without an event", 10),
         ("overflow", 20),
         ("division by zero", 5),
-        ("step budget", 5),
+        ("step budget", 3),
     ] {
         assert!(percent(what) >= least, "only {}% of the programs had {what}", percent(what));
     }

@@ -5,6 +5,7 @@
 
 mod blocks;
 mod case;
+mod fixed;
 mod generate;
 mod generated;
 mod harness;

@@ -1,4 +1,4 @@
-//! splitmix64. It is written out here so that a seed means the same case for ever.
+//! splitmix64. It is written out here so that no crate can change what a seed means.
 
 use std::cell::Cell;
 

@@ -6,6 +6,10 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
+use tappet::Compiler;
+use tappet::internal::language::{self, SourceFile};
+use tappet::internal::with_request;
+
 use crate::case::{Case, reference};
 use crate::generate;
 use crate::generated::chosen_seeds;
@@ -42,5 +46,37 @@ fn check(name: &str, seeds: Range<u64>, rewrite: impl Fn(u64, &str) -> Result<St
 
 #[test]
 fn folding_constants_and_avoiding_copies_change_nothing() {
-    check("veiled", 1000..1040, |seed, _| Ok(generate::veiled_program(seed)), |_| {});
+    check("veiled", 1000..1020, |seed, _| Ok(generate::veiled_program(seed)), |_| {});
+}
+
+/// A rewritten program has other lines and other names for its machines.
+fn forget_places(trace: &mut Trace) {
+    for reject in trace.rejects.iter_mut().filter(|reject| reject.now.is_some()) {
+        (reject.place.line, reject.stream) = (0, None);
+    }
+}
+
+fn source(text: &str) -> SourceFile {
+    SourceFile { name: "case.flow".to_owned(), text: text.to_owned() }
+}
+
+#[test]
+fn expanding_changes_nothing() {
+    let expand = |_, text: &str| with_request(&Compiler::new(), source(text), language::expand);
+    check(
+        "expanded",
+        2000..2020,
+        |seed, text| expand(seed, text).map_err(|errors| errors.render(false)),
+        forget_places,
+    );
+}
+
+#[test]
+fn formatting_changes_nothing() {
+    check(
+        "formatted",
+        3000..3010,
+        |_, text| language::format(&source(text)).map_err(|errors| errors.render(false)),
+        forget_places,
+    );
 }

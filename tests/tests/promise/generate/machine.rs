@@ -13,9 +13,20 @@ pub struct Shape {
     pub outputs: Vec<Type>,
 }
 
+/// The engine has a shorter way for each of the simpler kinds of machine.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// It has no variables and no states.
+    Stateless,
+    /// It has only `on` transitions, and each emits at most once.
+    Prompted,
+    Any,
+}
+
 struct Writer<'a> {
     generator: &'a Generator,
     shape: &'a Shape,
+    kind: Kind,
     /// What every action can see.
     scope: Scope,
     states: usize,
@@ -31,23 +42,25 @@ impl Generator {
         if !shape.key.fields().is_empty() {
             scope.bind("key", &shape.key, false);
         }
-        // The compiler refuses a cycle of `when`s unless an action changes what a guard reads.
-        body += "var turns = 0\n";
-        scope.bind("turns", &Type::Int, false);
-        for _ in 0..self.random.below(5) {
-            let (name, ty) =
-                (self.name("v"), if self.random.chance(30) { self.random.pick(&self.pool) } else { self.any_type() });
-            let initial =
-                if self.random.chance(40) { format!(" = {}", self.stored(&ty, &scope, 2)) } else { String::new() };
-            body += &format!("var {name}: {ty}{initial}\n");
-            scope.bind(&name, &ty, true);
+        let kind = self.random.pick(&[
+            Kind::Stateless,
+            Kind::Prompted,
+            Kind::Prompted,
+            Kind::Any,
+            Kind::Any,
+            Kind::Any,
+            Kind::Any,
+        ]);
+        if kind != Kind::Stateless {
+            body += &self.variables(&mut scope);
         }
         scope.effects = true;
         let is_single = shape.outputs.len() == 1;
         let emit_to = |index| if is_single { String::new() } else { format!("o{index} ") };
         scope.outputs =
             shape.outputs.iter().enumerate().map(|(index, event)| (emit_to(index), event.clone())).collect();
-        body += &Writer { generator: self, shape, scope, states: self.random.below(4), passing: String::new() }.body();
+        let states = if kind == Kind::Stateless { 0 } else { self.random.below(4) };
+        body += &Writer { generator: self, shape, kind, scope, states, passing: String::new() }.body();
 
         let ports = join(shape.ports.iter().enumerate(), |(index, (event, is_shared))| {
             let ty = if self.random.chance(30) { "stream".to_owned() } else { self.event_name(event) };
@@ -63,6 +76,22 @@ impl Generator {
         let name = self.name("M");
         self.declare(format!("machine {name}({ports}) -> {outputs} {}", braces(&body)));
         name
+    }
+
+    fn variables(&self, scope: &mut Scope) -> String {
+        // The compiler refuses a cycle of `when`s unless an action changes what a guard reads.
+        let mut text = "var turns = 0\nvar due: time?\n".to_owned();
+        scope.bind("turns", &Type::Int, false);
+        scope.bind("due", &Type::Time.optional(), true);
+        for _ in 0..self.random.below(5) {
+            let (name, ty) =
+                (self.name("v"), if self.random.chance(40) { self.random.pick(&self.pool) } else { self.any_type() });
+            let initial =
+                if self.random.chance(40) { format!(" = {}", self.stored(&ty, scope, 2)) } else { String::new() };
+            text += &format!("var {name}: {ty}{initial}\n");
+            scope.bind(&name, &ty, true);
+        }
+        text
     }
 
     /// The shared variables and their handlers. Afterwards `scope` can read those variables.
@@ -93,7 +122,7 @@ impl Writer<'_> {
         let mut states = String::new();
         for state in 0..self.states {
             let mut transitions = if state == 0 { self.on_event(0) } else { String::new() };
-            if state > 0 && random.chance(10) {
+            if state > 0 && self.kind == Kind::Any && random.chance(10) {
                 transitions += &self.when(&self.scope, &self.target());
                 // Only forwards, so that `always` alone makes no cycle.
                 let next = if state + 1 < self.states { format!("S{}", state + 1) } else { "done".to_owned() };
@@ -117,13 +146,14 @@ impl Writer<'_> {
     fn transition(&mut self) -> String {
         let (generator, scope) = (self.generator, &self.scope);
         let random = &generator.random;
-        let head = match random.below(20) {
+        let head = match random.below(if self.kind == Kind::Any { 22 } else { 1 }) {
             0..8 => return self.on_event(random.below(self.shape.ports.len())),
             8..10 => return self.when(scope, &self.target()),
-            10..13 => format!("after {}", random.pick(&["250ms", "750ms", "1s", "1s", "2s", "5s", "30s"])),
+            10..13 => format!("after {}", random.pick(&["0s", "250ms", "750ms", "1s", "1s", "2s", "5s", "30s"])),
             13 => format!("after {}", self.timer(&Type::Duration)),
             14 => format!("at now + {}", random.pick(&["0s", "500ms", "2s", "10s"])),
             15..18 => format!("at {}", self.timer(&Type::Time)),
+            18 | 19 => "at due".to_owned(),
             _ => "on end".to_owned(),
         };
         format!("{head}{}{} {}\n", self.guard(scope, 20), self.target(), self.action(scope, ""))
@@ -143,21 +173,23 @@ impl Writer<'_> {
         let random = &self.generator.random;
         let scope = self.scope.with(&format!("in{port}"), &self.shape.ports[port].0);
         let mut target = self.target();
-        if self.states > 0 && random.chance(15) {
+        if self.states > 0 && self.kind == Kind::Any && random.chance(15) {
             let name = self.generator.name("P");
             let leave = random.pick(&["done", "S0", "S0", &format!("S{}", self.states - 1)]).to_owned();
             let transitions = format!("{}always -> {leave} {}\n", self.when(&scope, ""), self.action(&scope, ""));
             self.passing += &format!("state {name} {}\n", braces(&transitions));
             target = format!(" -> {name}");
         }
-        let first = if random.chance(50) { "turns = 0\n" } else { "" };
+        // The same deadline is often written again after its timer has fired.
+        let openings = ["", "turns = 0\n", "turns = 0\ndue = now - now % 10s\n", "due = now + 1s\n"];
+        let first = if self.kind == Kind::Stateless { "" } else { random.pick(&openings) };
         format!("on in{port}{}{target} {}\n", self.guard(&scope, 40), self.action(&scope, first))
     }
 
     fn when(&self, scope: &Scope, target: &str) -> String {
         // The largest bound is more than the step budget.
-        let bound = self.generator.random.pick(&[1, 2, 2, 3, 20]);
-        let condition = self.generator.condition(&scope.pure(), 1);
+        let bound = self.generator.random.pick(&[1, 2, 3, 20, 20]);
+        let condition = if bound == 20 { "turns != 12".to_owned() } else { self.generator.condition(&scope.pure(), 1) };
         format!("when turns < {bound} and {condition}{target} {}\n", self.action(scope, "turns += 1\n"))
     }
 
@@ -181,9 +213,12 @@ impl Writer<'_> {
     fn action(&self, scope: &Scope, first: &str) -> String {
         let generator = self.generator;
         let (mut scope, mut lines) = (scope.clone(), first.to_owned());
+        let outputs =
+            if self.kind == Kind::Prompted { std::mem::take(&mut scope.outputs) } else { scope.outputs.clone() };
         if generator.random.chance(75) {
             lines += &generator.statements(&mut scope, 2);
         }
+        scope.outputs = outputs;
         if generator.random.chance(75) {
             lines += &generator.emit(&scope).expect("a machine has an output");
         }

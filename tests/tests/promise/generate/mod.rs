@@ -1,10 +1,12 @@
 //! Writes random well-typed programs as text.
 //!
 //! Two rules keep every run short. All times and durations that can reach a timer are multiples of
-//! 250 ms, so no timer repeats faster. And whatever could double a value first checks its length.
+//! 250 ms, so no timer repeats faster. And whatever could double a value is bounded: loops
+//! over collections count their turns, and `extend` and texts check their length.
 
 mod expression;
 mod machine;
+mod pattern;
 mod pipe;
 mod scope;
 mod statement;

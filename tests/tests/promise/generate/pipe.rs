@@ -55,7 +55,7 @@ impl Generator {
             let stream = other();
             if stream.key == first.key { stream } else { self.by(&stream, &first.key) }
         };
-        let made = match self.random.below(20) {
+        let made = match self.random.below(24) {
             0 | 1 => {
                 let rest = join(0..self.random.between(1, 2), |_| {
                     let stream = partner();
@@ -65,10 +65,11 @@ impl Generator {
             }
             2..5 => self.operator(&first),
             5 | 6 => self.operator_of_two(&first, &partner()),
+            7 | 8 => self.pattern(&[first.clone(), partner()][..self.random.between(1, 2)]),
             _ => {
                 let mut read = vec![(first.clone(), false)];
-                for _ in 0..self.random.pick(&[0, 0, 0, 1, 1, 2]) {
-                    read.push(if self.random.chance(40) { (other(), true) } else { (partner(), false) });
+                for _ in 0..self.random.pick(&[0, 0, 1, 1, 1, 2]) {
+                    read.push(if self.random.chance(50) { (other(), true) } else { (partner(), false) });
                 }
                 let shape = Shape {
                     key: first.key.clone(),

@@ -37,6 +37,7 @@ impl Generator {
             12 if self.random.chance(20) => {
                 Some(format!("if {} {{ fail(\"it failed on purpose\") }}", self.condition(scope, 1)))
             }
+            13..16 if scope.loops == 0 => self.hazard(scope),
             _ => self.change(scope),
         };
         chosen.unwrap_or_else(|| self.local(scope))
@@ -60,6 +61,37 @@ impl Generator {
             Some((_, ty)) => ty.element().filter(|_| self.random.chance(60)).unwrap_or(&ty).clone(),
             None => self.any_type(),
         }
+    }
+
+    /// Takes a part of a collection, changes the collection, and then looks at the part.
+    fn hazard(&self, scope: &Scope) -> Option<String> {
+        let (name, ty) = self.random.find(&scope.writable, |(_, ty)| ty.element().is_some())?;
+        let mut narrow = Scope { writable: vec![(name.clone(), ty.clone())], ..scope.clone() };
+        let value = |ty: &Type| self.expression(ty, scope, 1);
+        let (fill, part, part_type) = match &ty {
+            Type::Map(keys, values) => {
+                let part = format!("{name}[{name}.first_key() ?? {}]", value(keys));
+                (format!("insert({}, {})", value(keys), value(values)), part, &**values)
+            }
+            Type::Set(keys) => (format!("insert({})", value(keys)), format!("{name}.last_key()"), &**keys),
+            _ => {
+                let element = ty.element()?;
+                (format!("push_back({})", value(element)), format!("{name}.front()"), element)
+            }
+        };
+        let (local, optional) = (self.name("x"), part_type.clone().optional());
+        let (head, local_type) = match self.random.below(5) {
+            0 => (format!("if let {local} = {part} "), part_type.required().clone()),
+            1 => (format!("let {local} = {name}\nif true "), ty.clone()),
+            2 => (format!("let {local} = {part} ?? {}\nif true ", value(part_type)), part_type.clone()),
+            3 => (format!("let {local} = {{ r0: {part} }}\nif true "), Type::record([("r0", optional)])),
+            _ => (format!("let {local} = {}\nif true ", self.cast(&optional, &part)), optional),
+        };
+        let mut body = if self.random.chance(40) { format!("{name}.clear()\n") } else { String::new() };
+        body += &(self.change(&narrow)? + "\n");
+        narrow.bind(&local, &local_type, false);
+        body += &self.emit(&narrow).or_else(|| self.change(&narrow))?;
+        Some(format!("{name}.{fill}\n{head}{}", braces(&body)))
     }
 
     /// Leaves a loop or a function early.
@@ -92,19 +124,20 @@ impl Generator {
             }
         };
         let mut body = self.statements(&mut inner, depth - 1);
-        if let Some(emit) = self.emit(&inner).filter(|_| scope.loops == 0 && self.random.chance(25)) {
-            let count = self.name("x");
-            body += &format!("{emit}\n{count} += 1\nif {count} == 3 {{ break }}\n");
-            return format!("var {count} = 0\nfor {head} {}", braces(&body));
+        if head.contains("range") {
+            return format!("for {head} {}", braces(&body));
         }
-        format!("for {head} {}", braces(&body))
+        let emit = self.emit(&inner).filter(|_| scope.loops == 0 && self.random.chance(35));
+        let (count, most) = (self.name("x"), if emit.is_some() { 3 } else { 5 });
+        body = format!("{count} += 1\nif {count} > {most} {{ break }}\n{body}{}", emit.unwrap_or_default());
+        format!("var {count} = 0\nfor {head} {}", braces(&body))
     }
 
     pub fn emit(&self, scope: &Scope) -> Option<String> {
         let (output, event) = self.random.find(&scope.outputs, |_| true)?;
         let fields = &event.fields()[usize::from(self.random.chance(85))..];
         let fields = join(fields, |field| match &*field.name {
-            "s" if self.random.chance(60) => format!("s: {}", digest(scope)),
+            "s" if self.random.chance(75) => format!("s: {}", digest(scope)),
             name => format!("{name}: {}", self.stored(&field.ty, scope, 2)),
         });
         Some(format!("emit {output}{{ {fields} }}"))
@@ -136,7 +169,7 @@ impl Generator {
         let (path, ty) = self.path(scope)?;
         let value = |ty: &Type| self.stored(ty, scope, 2);
         let if_short = |change: String| format!("if ({path}.len() ?? 0) < 9 {{ {path}.{change} }}");
-        let growing = |change: String| if scope.loops > 0 { if_short(change) } else { format!("{path}.{change}") };
+        let growing = |change: String| format!("{path}.{change}");
         Some(match (&ty, self.random.below(20)) {
             (_, 0 | 1) => format!("{path} = {}", value(&ty)),
             (Type::Int | Type::Float, 2..14) => {

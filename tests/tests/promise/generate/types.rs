@@ -30,11 +30,12 @@ impl Generator {
     }
 
     pub fn new_compound(&self) -> Type {
+        let content = Arc::new(if self.random.chance(25) { Type::Text } else { self.any_type() });
         let ty = match self.random.below(10) {
-            0 | 1 => Type::List(Arc::new(self.any_type())),
-            2 | 3 => Type::Queue(Arc::new(self.any_type())),
+            0 | 1 => Type::List(content),
+            2 | 3 => Type::Queue(content),
             4 => Type::Set(Arc::new(self.key_type())),
-            5..8 => Type::Map(Arc::new(self.key_type()), Arc::new(self.any_type())),
+            5..8 => Type::Map(Arc::new(self.key_type()), content),
             _ => self.record_of("r", self.random.between(1, 3), || self.any_type()),
         };
         if self.random.chance(15) { ty.optional() } else { ty }
