@@ -125,7 +125,7 @@ pub fn read(text: &str) -> Vec<Piece<'_>> {
         }
         gap = gap.max(gap_of(&text[read_to..range.start]));
         read_to = range.end;
-        let mut offset = range.start as u32;
+        let offsets = range.start as u32..;
         let parts = match &text[range] {
             ";" => continue,
             "," => {
@@ -136,10 +136,9 @@ pub fn read(text: &str) -> Vec<Piece<'_>> {
             ">=" => [Some(">"), Some("=")],
             whole => [Some(whole), None],
         };
-        for text in parts.into_iter().flatten() {
+        for (offset, text) in offsets.zip(parts.into_iter().flatten()) {
             let (gap, above) = (std::mem::take(&mut gap), std::mem::take(&mut above));
             pieces.push(Piece { text, offset, gap, above, ..Piece::default() });
-            offset += 1;
         }
     }
     pieces
