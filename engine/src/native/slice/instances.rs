@@ -1,37 +1,26 @@
 //! A slice's instances: fixed-size slots that are reused, and an index from key to slot.
 
-use hashbrown::HashTable;
 use tappet_operators::memory::{self, Collection, Sequence, budget};
 
+use super::index::{Index, prefetch};
 use crate::native::layout::{HASH, InstanceLayout, KEY, NEVER, STATE, VACANT};
 use crate::native::runtime::hash::HAS_LONG_TEXT;
 
 pub type Slot = u32;
 
 /// What a slot is charged beyond its words: its share of the index and the timer queue.
-const SLOT_OVERHEAD_BYTES: usize = 24;
+const SLOT_OVERHEAD_BYTES: usize = 40;
 
 const LINE_WORDS: usize = 8;
 const FETCHED_COLLECTIONS_MAX: usize = 4;
 /// How many uses ahead a slot is fetched, and at half this its collections.
 pub const LOOKAHEAD: usize = 16;
 
-#[inline]
-fn prefetch(address: *const u64) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
 pub struct Instances<'a> {
     layout: &'a InstanceLayout,
     stride: usize,
     words: Vec<u64>,
-    index: HashTable<Slot>,
+    pub index: Index,
     free: Vec<Slot>,
     /// The words of a slot with no instance.
     vacant: Vec<u64>,
@@ -54,7 +43,7 @@ impl<'a> Instances<'a> {
             layout,
             stride,
             words: Vec::new(),
-            index: HashTable::new(),
+            index: Index::default(),
             free: Vec::new(),
             vacant,
             fetched_words: [0, LINE_WORDS, 2 * LINE_WORDS].map(|word| word.min(layout.words - 1)),
@@ -76,7 +65,7 @@ impl<'a> Instances<'a> {
     pub fn slots(&self) -> Vec<Slot> {
         // Memory order is quicker to go through, unless most slots are vacant.
         if self.index.len() * 8 < self.slot_count() {
-            return self.index.iter().copied().collect();
+            return self.index.slots().collect();
         }
         let mut is_free = vec![false; self.slot_count()];
         self.free.iter().for_each(|&slot| is_free[slot as usize] = true);
@@ -107,7 +96,7 @@ impl<'a> Instances<'a> {
     /// The slot that most likely has the key with this hash, found without touching any.
     #[inline]
     pub fn guess(&self, hash: u64) -> Option<Slot> {
-        self.index.find(hash, |_| true).copied()
+        self.index.find(hash, |_| true)
     }
 
     /// Whether `slot` has the instance for `key`.
@@ -139,7 +128,7 @@ impl<'a> Instances<'a> {
     #[inline]
     pub unsafe fn find(&self, hash: u64, key: *const u64) -> Option<Slot> {
         // SAFETY: the index holds only these instances' slots.
-        self.index.find(hash, |&slot| unsafe { self.holds(slot, hash, key) }).copied()
+        self.index.find(hash, |slot| unsafe { self.holds(slot, hash, key) })
     }
 
     /// A vacant slot with a view of `key` in it. It stays spare unless it is [kept](Instances::keep).
@@ -164,7 +153,8 @@ impl<'a> Instances<'a> {
     }
 
     fn add_slot(&mut self) -> Slot {
-        let slot = Slot::try_from(self.slot_count()).expect("the limit on state comes first");
+        let slot = self.slot_count() as Slot;
+        assert!(slot < 1 << 31, "a slice holds fewer than two billion keys");
         budget::charge(self.stride * 8 + SLOT_OVERHEAD_BYTES);
         self.words.extend_from_slice(&self.vacant);
         self.free.push(slot);
@@ -178,15 +168,14 @@ impl<'a> Instances<'a> {
         debug_assert_eq!(spare, Some(slot));
         if let Some(upcoming) = self.free.last_chunk::<LOOKAHEAD>() {
             self.fetch(upcoming[0]);
-            self.fetch_collections(upcoming[LOOKAHEAD / 2]);
+            self.fetch_collections(&[upcoming[LOOKAHEAD / 2]]);
         }
         let hash = self.words(slot)[HASH];
         if hash & HAS_LONG_TEXT != 0 {
             // SAFETY: the slot holds the live view that `spare` was given.
             unsafe { memory::own(&self.layout.key, self.address(slot).add(KEY)) }
         }
-        let (words, stride) = (&self.words, self.stride);
-        self.index.insert_unique(hash, slot, |&slot| words[slot as usize * stride + HASH]);
+        self.index.insert(hash, slot);
     }
 
     /// Gives the slot's variables their zero values.
@@ -204,28 +193,38 @@ impl<'a> Instances<'a> {
         self.fetched_words.iter().for_each(|&word| prefetch(instance.wrapping_add(word)));
     }
 
-    /// The same for both ends of its first few collections. Call it a little after [`Instances::fetch`].
+    /// The same for both ends of their first few collections. Call it a little after [`Instances::fetch`].
     #[inline]
-    pub fn fetch_collections(&self, slot: Slot) {
-        let Some(instance) = self.words.get(slot as usize * self.stride..) else { return };
+    pub fn fetch_collections(&self, slots: &[Slot]) {
         for &(at, element_words) in &self.fetched_collections {
-            let Some(words) = instance.get(at..at + 2) else { return };
-            match element_words {
-                Some(element_words) => {
+            for &slot in slots {
+                let Some(words) =
+                    self.words.get(slot as usize * self.stride + at..).and_then(<[u64]>::first_chunk::<2>)
+                else {
+                    continue;
+                };
+                if let Some(element_words) = element_words {
                     // SAFETY: these two words are a sequence.
                     let sequence = unsafe { *words.as_ptr().cast::<Sequence>() };
                     prefetch(sequence.at(0, element_words));
                     prefetch(sequence.at(sequence.len(), element_words));
+                } else {
+                    prefetch(words[0] as *const u64);
                 }
-                None => prefetch(words[0] as *const u64),
             }
         }
+    }
+
+    /// The same for its place in the index.
+    #[inline]
+    pub fn fetch_bucket(&self, slot: Slot) {
+        self.index.fetch(self.words(slot)[HASH]);
     }
 
     #[inline]
     pub fn remove(&mut self, slot: Slot) {
         let (layout, hash) = (self.layout, self.words(slot)[HASH]);
-        self.index.find_entry(hash, |&other| other == slot).expect("an instance is in the index").remove();
+        self.index.remove(hash, slot);
         self.clear(slot);
         let instance = self.words_mut(slot);
         if hash & HAS_LONG_TEXT != 0 {

@@ -3,6 +3,7 @@
 //! Keys do not affect one another, so a key's timers need not fire in step with the others'. They fire
 //! before its next event, before a shared event, and at the end of the batch. Readers sort the rows.
 
+mod index;
 mod instances;
 mod program;
 mod saved;

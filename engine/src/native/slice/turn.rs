@@ -91,39 +91,39 @@ impl<'t, 'a> Turn<'t, 'a> {
         Turn { program: slice.program, slice, context, fired_before: Step::START, key_view: Vec::new() }
     }
 
-    /// State is mostly out of the cache, so each event's is fetched while earlier ones are handled.
+    /// State is mostly out of the cache, so while one group of events is handled, the next three have
+    /// their collections, their instances and their buckets fetched.
     pub fn events(&mut self, events: &[EventRef<'_>]) {
-        const RING: usize = 2 * LOOKAHEAD;
+        const GROUP: usize = LOOKAHEAD / 2;
         let program = self.program;
-        let mut guesses = [NO_GUESS; RING];
-        for ahead in 0..events.len() + LOOKAHEAD {
+        let group = |index: usize| {
+            events.get(index.wrapping_mul(GROUP)..).map_or(&[][..], |rest| &rest[..rest.len().min(GROUP)])
+        };
+        let (mut hashes, mut guesses) = ([0; GROUP], [[NO_GUESS; GROUP]; 4]);
+        for ahead in 0..events.len().div_ceil(GROUP) + 3 {
             let instances = &self.slice.instances;
-            if let Some(event) = events.get(ahead) {
+            let [to_guess, to_fetch, to_handle] = [1, 2, 3].map(|behind| ahead.wrapping_sub(behind));
+            for (&hash, guess) in hashes[..group(to_guess).len()].iter().zip(&mut guesses[to_guess % 4]) {
+                *guess = instances.guess(hash).inspect(|&slot| instances.fetch(slot)).unwrap_or(NO_GUESS);
+            }
+            for (event, hash) in group(ahead).iter().zip(&mut hashes) {
+                let at = event.offset as usize + program.ports[event.stream as usize].row.hash();
+                *hash = event.rows.words.get(at).copied().unwrap_or(0);
+                instances.index.fetch(*hash);
+            }
+            instances.fetch_collections(&guesses[to_fetch % 4][..group(to_fetch).len()]);
+            for (&event, &guess) in group(to_handle).iter().zip(&guesses[to_handle % 4]) {
                 let port = &program.ports[event.stream as usize];
-                let hash = event.rows.words.get(event.offset as usize + port.row.hash());
-                let guess = hash.and_then(|&hash| instances.guess(hash)).inspect(|&slot| instances.fetch(slot));
-                guesses[ahead % RING] = guess.unwrap_or(NO_GUESS);
-            }
-            instances.fetch_collections(guesses[ahead.wrapping_sub(LOOKAHEAD / 2) % RING]);
-            let Some(index) = ahead.checked_sub(LOOKAHEAD) else { continue };
-            let (event, guess) = (events[index], guesses[index % RING]);
-            let port = &program.ports[event.stream as usize];
-            if port.shared {
-                self.shared_event(event, port)
-            } else {
-                self.keyed_event(event, port, guess)
-            }
-            if self.context.failure.is_some() {
-                return;
+                if port.shared {
+                    self.shared_event(event, port)
+                } else {
+                    self.keyed_event(event, port, guess)
+                }
+                if self.context.failure.is_some() {
+                    return;
+                }
             }
         }
-    }
-
-    /// Fetches the state of the slots that come after the one at `index`.
-    #[inline]
-    fn fetch_ahead(&self, index: usize, slot_at: impl Fn(usize) -> Option<Slot>) {
-        slot_at(index + LOOKAHEAD).inspect(|&slot| self.slice.instances.fetch(slot));
-        slot_at(index + LOOKAHEAD / 2).inspect(|&slot| self.slice.instances.fetch_collections(slot));
     }
 
     #[inline]
@@ -193,7 +193,8 @@ impl<'t, 'a> Turn<'t, 'a> {
     fn broadcast(&mut self, step: Step, origin: Origin, entry: u64, data: Event, event: Option<EventRef<'_>>) {
         let slots = self.slice.instances.slots();
         for (index, &slot) in slots.iter().enumerate() {
-            self.fetch_ahead(index, |index| slots.get(index).copied());
+            slots.get(index + LOOKAHEAD).inspect(|&&slot| self.slice.instances.fetch(slot));
+            slots.get(index + LOOKAHEAD / 2).inspect(|&&slot| self.slice.instances.fetch_collections(&[slot]));
             if self.context.failure.is_some() {
                 return;
             }
@@ -322,7 +323,9 @@ impl<'t, 'a> Turn<'t, 'a> {
         let (mut due, queued) = (Vec::new(), self.program.layout.queued());
         self.slice.timers.take_due(step.now, &mut due);
         for (index, &(time, slot)) in due.iter().enumerate() {
-            self.fetch_ahead(index, |index| due.get(index).map(|(_, slot)| *slot));
+            // A timer often frees its instance.
+            due.get(index + LOOKAHEAD).inspect(|(_, slot)| self.slice.instances.fetch(*slot));
+            due.get(index + LOOKAHEAD / 2).inspect(|(_, slot)| self.slice.instances.fetch_bucket(*slot));
             let queued = &mut self.slice.instances.words_mut(slot)[queued];
             if *queued as i64 == time {
                 *queued = NEVER as u64;
