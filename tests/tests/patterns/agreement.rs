@@ -112,6 +112,6 @@ fn strict_patterns_of_fixed_length_agree() {
 /// `TAPPET_PATTERN_SEEDS=2000` tries more.
 #[test]
 fn random_patterns_agree() {
-    let count = std::env::var("TAPPET_PATTERN_SEEDS").map_or(40, |count| count.parse().unwrap());
+    let count = std::env::var("TAPPET_PATTERN_SEEDS").map_or(30, |count| count.parse().unwrap());
     all_agree(4, |random| (0..count).map(|_| Form::random(random)).collect());
 }

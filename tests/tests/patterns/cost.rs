@@ -85,7 +85,7 @@ fn measure_an_event_beside_open_attempts() {
         let program = compile(&format!("pattern P(a: Item, b: Item) within 1h {{ x: a; y: b if {guard}; emit {{}} }}"));
         let inputs = [100, OPEN].map(|open| {
             let opening = (0..open).map(|n| item(n, 0, 2 * n));
-            // An equality's probes fall all over the index, between its entries.
+            // An equality's probes fall all over the index.
             let v = |n: i64| if guard.contains(">=") { -1 - n } else { n * 7919 % open * 2 + 1 };
             opening.chain((0..EVENTS).map(|n| item(open + n, 1, v(n)))).collect::<Vec<_>>()
         });

@@ -146,9 +146,7 @@ impl Attempts<'_, '_, '_> {
             for $turn in range($attempts.len()) {
             if $attempts[0].$step != 0 { break }",
         );
-        for number in self.indexed().into_iter().map(|step| step.number) {
-            put!(self.out, "if let $entry = $attempts[0].$entry_{number} {{ $index_{number}.remove($entry) }}");
-        }
+        self.indexed().into_iter().for_each(|step| self.unindex_oldest(step));
         self.out.lines("$attempts.pop_front()\n$oldest += 1\n}");
         for queue in self.queues() {
             put!(self.out, "for $turn in range({queue}.len()) {{");

@@ -1,10 +1,11 @@
-//! Sets that find the attempts which an event fits, without a look at the others.
+//! Indexes, which find the attempts that an event fits without a look at the others.
 //!
-//! A long `waiting` queue is parked in the step's set, ordered by the guard's equalities, then one bound,
-//! then number. An event moves those that it fits back to the queue. A key with few attempts never makes a set.
+//! A long `waiting` queue is parked in the step's index, and an event moves back the attempts that it may
+//! fit. So a key with few attempts never makes one. Where equalities are all that it goes by, the index is
+//! a map of queues. Otherwise it is a set, ordered by the equalities, then one bound, then number.
 
 use super::Attempts;
-use crate::pattern::guard::all_of;
+use crate::pattern::guard::{Comparison, all_of};
 use crate::pattern::plan::Step;
 use crate::pattern::text::{put, quote};
 use crate::syntax::ast::BinaryOp;
@@ -17,16 +18,6 @@ fn fields(step: &Step<'_>) -> Vec<String> {
     let index = &step.guard.index;
     let equalities = (1..=index.equalities.len()).map(|number| format!("$equal_{number}"));
     equalities.chain(index.bound.iter().map(|_| "$bound".to_owned())).collect()
-}
-
-/// A record of what `part` gives for each comparison, and then `id`.
-fn entry(step: &Step<'_>, parts: impl Iterator<Item = String>, id: &str) -> String {
-    let parts: String = fields(step).iter().zip(parts).map(|(field, part)| format!("{field}: {part}, ")).collect();
-    format!("{{ {parts}$id: {id} }}")
-}
-
-pub fn entry_type(step: &Step<'_>) -> String {
-    entry(step, step.guard.index.comparisons().map(|it| it.ty.to_string()), "int")
 }
 
 impl<'p, 'a> Attempts<'p, 'a, '_> {
@@ -50,8 +41,31 @@ impl<'p, 'a> Attempts<'p, 'a, '_> {
         self.plan.steps.iter().any(|changed| self.disturbs(changed, step))
     }
 
+    /// An entry that can change must be found again, which a queue does not allow.
+    fn is_hashed(&self, step: &Step<'_>) -> bool {
+        let index = &step.guard.index;
+        !index.equalities.is_empty() && index.bound.is_none() && !self.can_be_disturbed(step)
+    }
+
+    /// A record of what `part` gives for each comparison, and in a set also `id`.
+    fn entry(&self, step: &Step<'_>, part: impl Fn(&Comparison<'_>) -> String, id: &str) -> String {
+        let parts = fields(step).into_iter().zip(step.guard.index.comparisons());
+        let parts = parts.map(|(field, comparison)| format!("{field}: {}", part(comparison)));
+        let id = (!self.is_hashed(step)).then(|| format!("$id: {id}"));
+        format!("{{ {} }}", parts.chain(id).collect::<Vec<_>>().join(", "))
+    }
+
+    fn entry_type(&self, step: &Step<'_>) -> String {
+        self.entry(step, |it| it.ty.to_string(), "int")
+    }
+
+    pub(super) fn index_type(&self, step: &Step<'_>) -> String {
+        let entry = self.entry_type(step);
+        if self.is_hashed(step) { format!("map<{entry}, queue<int>>") } else { format!("set<{entry}>") }
+    }
+
     pub(super) fn index_fields(&self, step: &Step<'_>) -> String {
-        let entry = format!("$entry_{}: {}?", step.number, entry_type(step));
+        let entry = format!("$entry_{}: {}?", step.number, self.entry_type(step));
         if self.can_be_disturbed(step) { format!("{entry}, $parked_{}: bool", step.number) } else { entry }
     }
 
@@ -66,16 +80,37 @@ impl<'p, 'a> Attempts<'p, 'a, '_> {
         put!(self.out, "when $waiting_{number}.len() > {SCANNED_MAX} {{");
         self.open_drain(&format!("$waiting_{number}"), number);
         self.out.lines("# An attempt whose entry cannot be worked out is over.\n$attempts[$place].$step = 0");
-        put!(self.out, "var $entry: {}?", entry_type(step));
+        let ty = self.entry_type(step);
+        put!(self.out, "var $entry: {ty}?");
         self.open_attempt(&index.attempts_parts(), step);
-        let value = entry(step, index.comparisons().map(|it| format!("({})", quote(it.attempt.span))), "$id");
+        let value = self.entry(step, |it| format!("({})", quote(it.attempt.span)), "$id");
         match index.conditions.is_empty() {
             true => put!(self.out, "$entry = {value}\n}}"),
             false => put!(self.out, "if {} {{ $entry = {value} }}\n}}", all_of(&index.conditions)),
         }
         put!(self.out, "$attempts[$place].$step = $step\n$attempts[$place].$entry_{number} = $entry");
         self.set_parked(step, true);
-        put!(self.out, "if let $known = $entry {{ $index_{number}.insert($known) }}\n}}\n}}");
+        let insert = if self.is_hashed(step) { "[$known].push_back($id)" } else { ".insert($known)" };
+        put!(self.out, "if let $known = $entry {{ $index_{number}{insert} }}\n}}\n}}");
+    }
+
+    /// For just before the oldest attempt is dropped.
+    pub(super) fn unindex_oldest(&mut self, step: &Step<'_>) {
+        let index = format!("$index_{}", step.number);
+        put!(self.out, "if let $entry = $attempts[0].$entry_{} {{", step.number);
+        if !self.is_hashed(step) {
+            return put!(self.out, "{index}.remove($entry)\n}}");
+        }
+        // If it is behind a younger attempt, it goes when that one does.
+        put!(
+            self.out,
+            "for $member in range({index}[$entry].len() ?? 0) {{
+            if {index}[$entry][0] > $oldest {{ break }}
+            {index}[$entry].pop_front()
+            }}
+            if {index}[$entry].is_empty() {{ {index}.remove($entry) }}
+            }}"
+        );
     }
 
     /// For after `changed` has taken an event.
@@ -97,8 +132,13 @@ impl<'p, 'a> Attempts<'p, 'a, '_> {
 
     pub(super) fn unpark_fitting(&mut self, step: &Step<'_>) {
         let (number, index) = (step.number, &step.guard.index);
-        let wanted = entry(step, index.comparisons().map(|it| format!("({})", quote(it.event.span))), "-1");
-        put!(self.out, "if not $index_{number}.is_empty() {{\nlet $wanted: {} = {wanted}", entry_type(step));
+        let wanted = self.entry(step, |it| format!("({})", quote(it.event.span)), "-1");
+        let ty = self.entry_type(step);
+        put!(self.out, "if not $index_{number}.is_empty() {{\nlet $wanted: {ty} = {wanted}");
+        if self.is_hashed(step) {
+            put!(self.out, "if let $found = $index_{number}.remove($wanted) {{");
+            return put!(self.out, "for $id in $found {{ $waiting_{number}.push_back($id) }}\n}}\n}}");
+        }
         let operators = match index.bound.as_ref().map(|bound| bound.operator) {
             None => vec![BinaryOp::LessOrEqual],
             Some(BinaryOp::NotEqual) => vec![BinaryOp::Less, BinaryOp::Greater],

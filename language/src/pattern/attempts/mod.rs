@@ -133,7 +133,8 @@ impl<'p, 'a> Attempts<'p, 'a, '_> {
                 put!(self.out, "var $waiting_{}: queue<int>", step.number);
             }
             if self.is_indexed(step) {
-                put!(self.out, "var $index_{}: set<{}>", step.number, index::entry_type(step));
+                let ty = self.index_type(step);
+                put!(self.out, "var $index_{}: {ty}", step.number);
             }
         }
         if self.needs.watched {
