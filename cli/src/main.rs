@@ -4,6 +4,7 @@
 
 mod bench;
 mod check;
+mod cluster;
 mod completions;
 mod console;
 mod expand;
@@ -11,6 +12,7 @@ mod failure;
 mod fmt;
 mod graph;
 mod infer;
+mod node;
 mod program;
 mod reading;
 mod run;
@@ -58,6 +60,13 @@ enum Command {
     Infer(infer::Arguments),
     /// Generate a workload and measure it
     Bench(Box<bench::Arguments>),
+    /// Set up, start, inspect and stop the nodes of a cluster
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    /// Be one node of a cluster, in the foreground
+    Node(node::Arguments),
+    #[command(name = tappet::internal::cluster::daemon::JOB_COMMAND, hide = true)]
+    NodeJob,
     /// Print a shell's completion script
     Completions(completions::Arguments),
 }
@@ -72,6 +81,9 @@ fn main() -> ExitCode {
         Command::Fmt(arguments) => fmt::main(arguments),
         Command::Infer(arguments) => infer::main(arguments),
         Command::Bench(arguments) => bench::main(*arguments),
+        Command::Cluster(command) => cluster::main(command),
+        Command::Node(arguments) => node::main(arguments),
+        Command::NodeJob => node::job_main(),
         Command::Completions(arguments) => completions::main(arguments),
     };
     outcome.unwrap_or_else(failure::Failure::report)

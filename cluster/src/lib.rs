@@ -1,1 +1,8 @@
 //! Nodes, the links between them, launching, and the driver.
+
+pub mod daemon;
+pub mod file;
+pub mod launch;
+pub mod link;
+pub mod roster;
+pub mod status;

@@ -1,0 +1,144 @@
+//! From the text of a cluster file to its settings.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{NODES_MAX, Node, VERSION, is_loopback, is_word, split_address};
+use crate::link::NAME_BYTES_MAX;
+
+#[derive(Debug)]
+pub struct Contents {
+    pub key: String,
+    pub encrypt: bool,
+    pub ssh_options: Vec<String>,
+    pub directory: String,
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Debug)]
+pub struct Problem {
+    offset: usize,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn line(&self, text: &str) -> usize {
+        1 + text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count()
+    }
+}
+
+fn problem<T>(place: &Spanned<T>, message: String) -> Problem {
+    Problem { offset: place.span().start, message }
+}
+
+struct Table<'a> {
+    entries: &'a DeTable<'a>,
+    offset: usize,
+    /// What messages call it.
+    title: &'static str,
+}
+
+impl<'a> Table<'a> {
+    fn allow(&self, names: &[&str]) -> Result<(), Problem> {
+        let Some(unknown) = self.entries.keys().find(|name| !names.contains(&name.get_ref().as_ref())) else {
+            return Ok(());
+        };
+        let message = format!("{} has no setting `{}`; it has `{}`", self.title, unknown.get_ref(), names.join("`, `"));
+        Err(problem(unknown, message))
+    }
+
+    /// `convert` gives nothing unless the value is what `wanted` describes.
+    fn optional<T>(
+        &self,
+        name: &str,
+        wanted: &str,
+        convert: impl FnOnce(&'a DeValue<'a>) -> Option<T>,
+    ) -> Result<Option<T>, Problem> {
+        let Some(value) = self.entries.get(name) else { return Ok(None) };
+        convert(value.get_ref()).map(Some).ok_or_else(|| problem(value, format!("`{name}` must be {wanted}")))
+    }
+
+    fn text(&self, name: &str, wanted: &str, is_valid: fn(&str) -> bool) -> Result<Option<String>, Problem> {
+        self.optional(name, wanted, |value| text(value).filter(|text| !text.is_empty() && is_valid(text)))
+    }
+
+    fn lacks(&self, what: &str) -> Problem {
+        Problem { offset: self.offset, message: format!("{} needs {what}", self.title) }
+    }
+}
+
+fn text(value: &DeValue<'_>) -> Option<String> {
+    value.as_str().filter(|text| !text.contains(char::is_control)).map(String::from)
+}
+
+pub fn contents(source: &str) -> Result<Contents, Problem> {
+    let root = DeTable::parse(source).map_err(|error| Problem {
+        offset: error.span().map_or(0, |span| span.start),
+        message: error.message().into(),
+    })?;
+    let table = Table { entries: root.get_ref(), offset: 0, title: "a cluster file" };
+
+    // The version comes first, as a later one may have settings that this does not know.
+    let version = table.optional("version", "a whole number", |value| value.as_integer())?;
+    let version = version.ok_or_else(|| table.lacks(&format!("`version = {VERSION}`")))?;
+    if version.as_str() != VERSION {
+        let message = format!("this is a cluster file of version {version}, and this Tappet reads version {VERSION}");
+        return Err(problem(&table.entries["version"], message));
+    }
+    table.allow(&["version", "key", "encrypt", "ssh_options", "directory", "node"])?;
+
+    let key = table.text("key", "the path of a file, in quotes", |_| true)?.ok_or_else(|| table.lacks("a `key`"))?;
+    let nodes = nodes(&table)?;
+    let is_exposed = nodes.iter().any(|node| !is_loopback(&node.address) || !is_loopback(&node.listen));
+    let ssh_options = table.optional("ssh_options", "a list of strings", |value| {
+        value.as_array()?.iter().map(|option| text(option.get_ref())).collect()
+    })?;
+    Ok(Contents {
+        key,
+        encrypt: table.optional("encrypt", "`true` or `false`", DeValue::as_bool)?.unwrap_or(is_exposed),
+        ssh_options: ssh_options.unwrap_or_default(),
+        directory: table.text("directory", "a path, in quotes", |_| true)?.unwrap_or_else(|| ".tappet".into()),
+        nodes,
+    })
+}
+
+fn nodes(root: &Table<'_>) -> Result<Vec<Node>, Problem> {
+    let tables = root.optional("node", "written `[[node]]`", |value| {
+        let tables = value.as_array()?.iter().map(|entry| {
+            Some(Table { entries: entry.get_ref().as_table()?, offset: entry.span().start, title: "a node" })
+        });
+        tables.collect::<Option<Vec<_>>>()
+    })?;
+    let mut nodes: Vec<Node> = Vec::new();
+    for table in tables.unwrap_or_default() {
+        let node = node(&table)?;
+        if nodes.iter().any(|other| other.name == node.name) {
+            return Err(problem(&table.entries["name"], format!("there is already a node `{}`", node.name)));
+        }
+        if let Some(other) = nodes.iter().find(|other| other.address == node.address) {
+            return Err(problem(&table.entries["address"], format!("`{}` already has this address", other.name)));
+        }
+        if nodes.len() == NODES_MAX {
+            return Err(Problem { offset: table.offset, message: format!("a cluster has at most {NODES_MAX} nodes") });
+        }
+        nodes.push(node);
+    }
+    if nodes.is_empty() { Err(root.lacks("at least one `[[node]]`")) } else { Ok(nodes) }
+}
+
+fn node(table: &Table<'_>) -> Result<Node, Problem> {
+    table.allow(&["name", "address", "listen", "ssh"])?;
+    let wanted = format!("up to {NAME_BYTES_MAX} letters, digits, `-`, `_` and `.`, starting with a letter or digit");
+    let name = table.text("name", &wanted, |name| is_word(name) && name.len() <= NAME_BYTES_MAX)?;
+    let name = name.ok_or_else(|| table.lacks("a `name`"))?;
+    let address_in = |setting| table.text(setting, "\"host:port\"", |address| split_address(address).is_some());
+    let address = address_in("address")?.ok_or_else(|| table.lacks("an `address`"))?;
+    let listen = address_in("listen")?.unwrap_or_else(|| address.clone());
+    let ssh = table.text("ssh", "\"host\" or \"user@host\"", is_destination)?;
+    Ok(Node { name, address, listen, ssh })
+}
+
+/// `ssh` may put a destination into a shell command of its configuration, so it is kept to harmless characters.
+pub fn is_destination(text: &str) -> bool {
+    !text.starts_with('-') && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.@:".contains(letter))
+}
