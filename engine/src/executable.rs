@@ -42,7 +42,7 @@ impl Executable {
         if job.options.interpret { interpreter::run(self, job) } else { self.native()?.run(job) }
     }
 
-    fn native(&self) -> Result<Arc<Native>, RunError> {
+    pub(crate) fn native(&self) -> Result<Arc<Native>, RunError> {
         let compile = || Native::compile(self.program.clone(), self.functions.clone()).map(Arc::new);
         self.native.get_or_init(compile).clone().map_err(RunError::Failed)
     }

@@ -14,4 +14,5 @@ mod snapshot;
 
 pub use executable::Executable;
 pub use job::{InputReport, Job, Latency, Options, RejectHandler, Report, RunError, Until};
+pub use native::pieces;
 pub use snapshot::Snapshot;

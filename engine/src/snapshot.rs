@@ -98,7 +98,7 @@ impl Snapshot {
     }
 
     /// The last step that it covers.
-    pub(crate) fn step(&self) -> Step {
+    pub fn step(&self) -> Step {
         Step { now: self.now, entry: self.entry }
     }
 
@@ -112,18 +112,23 @@ impl Snapshot {
         let mut known = 0;
         for node in &program.nodes {
             let Node::Machine(machine) = node else { continue };
-            if !machine.is_stateless() && self.sections_of(machine).next().is_none() {
-                return Err(RunError::Snapshot(format!("it has no state for `{}`", machine.name)));
-            }
-            for section in self.sections_of(machine) {
-                section.check(machine).map_err(|cause| RunError::Snapshot(format!("`{}`: {cause}", machine.name)))?;
-                known += 1;
-            }
+            known += self.check_machine(machine)?;
         }
         if known < self.sections.len() {
             return Err(RunError::Snapshot("it has state for a machine that the program lacks".to_owned()));
         }
         Ok(())
+    }
+
+    /// Gives the number of the machine's sections.
+    pub(crate) fn check_machine(&self, machine: &Machine) -> Result<usize, RunError> {
+        if !machine.is_stateless() && self.sections_of(machine).next().is_none() {
+            return Err(RunError::Snapshot(format!("it has no state for `{}`", machine.name)));
+        }
+        for section in self.sections_of(machine) {
+            section.check(machine).map_err(|cause| RunError::Snapshot(format!("`{}`: {cause}", machine.name)))?;
+        }
+        Ok(self.sections_of(machine).count())
     }
 
     /// The snapshot as it is stored or sent.

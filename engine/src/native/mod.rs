@@ -2,11 +2,13 @@
 //!
 //! `plan` cuts the program into stages and `codegen` compiles each. A `slice` drives a stage's code
 //! over some keys, `runtime` is what that code calls, and `dataflow` moves batches between workers.
+//! `pieces` has what `dataflow` shares with a cluster, which schedules the slices itself.
 
 mod codegen;
 mod dataflow;
 mod layout;
 mod order;
+pub mod pieces;
 mod plan;
 mod runtime;
 mod slice;

@@ -6,9 +6,10 @@ use timely::dataflow::channels::pact::DistributorPact;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::progress::operate::FrontierInterest;
 
-use super::bundle::{Bundle, Chunk, Header, ToWorker};
+use super::bundle::{Bundle, ToWorker};
 use super::outbox::{Links, Reader};
 use super::run::Run;
+use crate::native::pieces::{Chunk, Header};
 
 /// Hands over each bundle that has come on one link.
 type Receiver = Box<dyn FnMut(&mut dyn FnMut(Bundle))>;

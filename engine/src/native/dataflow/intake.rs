@@ -8,10 +8,10 @@ use std::time::Instant;
 
 use timely::scheduling::SyncActivator;
 
-use super::bundle::Header;
 use super::run::{Run, lock};
 use crate::InputReport;
 use crate::batch::Batch;
+use crate::native::pieces::Header;
 use crate::sequencer::{Next, Sequencer};
 
 /// Enough that no worker idles while another is slow with one batch.
@@ -99,15 +99,10 @@ impl Intake {
         match next {
             Ok(Next::Batch(batch)) => {
                 self.taken.store(number + 1, SeqCst);
-                let first = batch.runs.iter().filter_map(|run| run.steps.first()).map(|step| step.entry).min();
-                let entries = first.unwrap_or(batch.last.entry)..batch.last.entry.saturating_add(1);
                 if batch.ending.is_some() {
                     self.wake_all();
                 }
-                Turn::Batch(
-                    Header { batch: number, owner: worker, entries, last: batch.last, ending: batch.ending },
-                    batch,
-                )
+                Turn::Batch(Header::of(&batch, number, worker), batch)
             }
             Ok(Next::Wait(until)) => Turn::Wait(until),
             Ok(Next::Done) => Turn::Done,

@@ -9,7 +9,6 @@ mod bundle;
 mod exit;
 mod inbox;
 mod intake;
-mod latency;
 mod outbox;
 mod placement;
 mod run;
@@ -23,9 +22,10 @@ use std::sync::Arc;
 
 use timely::worker::Worker;
 
-use self::outbox::{Links, Pool};
+use self::outbox::Links;
 use self::run::Run;
 use super::Native;
+use super::pieces::Pool;
 use super::slice::StageProgram;
 use crate::{Job, Report, RunError};
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use tappet_events::Step;
@@ -10,9 +10,10 @@ use tappet_operators::memory::budget;
 
 use super::exit::Exit;
 use super::intake::Intake;
-use super::latency::Latencies;
 use super::placement::Placement;
 use crate::native::Native;
+pub(crate) use crate::native::pieces::lock;
+use crate::native::pieces::{Latencies, draw_seed, lanes};
 use crate::native::plan::StageId;
 use crate::native::runtime::Context;
 use crate::outlet::Outlet;
@@ -48,11 +49,6 @@ pub struct Remains {
     pub sections: Vec<(StageId, usize, Section)>,
 }
 
-/// A worker that panics aborts the run, so what it was changing is not used again.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Run {
     pub fn new(native: Arc<Native>, job: Job) -> Result<Run, RunError> {
         let Job { sources, sinks, on_reject, options, resume } = job;
@@ -60,7 +56,7 @@ impl Run {
         let resume_after = resume.as_ref().map(Snapshot::step);
         let sequencer = Sequencer::new(&native.program.inputs, sources, &options, resume_after)?;
         Ok(Run {
-            seed: getrandom::u64().map_err(|error| RunError::Failed(format!("cannot draw a random seed: {error}")))?,
+            seed: draw_seed()?,
             intake: Intake::new(sequencer, placement.workers),
             exit: Exit::new(Outlet::new(native.program.outputs.len(), sinks, on_reject, options.strict)),
             latencies: options.measure_latency.then(|| Latencies::new(&native.plan)),
@@ -78,7 +74,7 @@ impl Run {
     }
 
     pub fn context(&self, stage: StageId) -> Context {
-        let lanes = |edge| self.placement.lanes(&self.native.plan, edge);
+        let lanes = |edge| lanes(&self.native.plan, &self.placement.slices, edge);
         Context::new(self.native.clone(), stage, self.seed, self.options.state_bytes_max, lanes)
     }
 
@@ -126,7 +122,7 @@ impl Run {
             inputs: self.intake.reports(),
             pending_timers,
             snapshot: suspended_at.map(|step| Snapshot::new(step, sections)),
-            latency: self.latencies.map(|latencies| latencies.finish(&self.native.plan)),
+            latency: self.latencies.map(|latencies| latencies.finish()),
             ..report
         })
     }

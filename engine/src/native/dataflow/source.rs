@@ -10,9 +10,10 @@ use timely::dataflow::Scope;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::intake::Turn;
-use super::outbox::{Links, Outbox, Pool};
+use super::outbox::{Links, Outbox};
 use super::run::{Run, lock};
 use crate::batch::{Due, Ending};
+use crate::native::pieces::Pool;
 use crate::native::plan::SOURCE;
 use crate::native::slice::run_source;
 

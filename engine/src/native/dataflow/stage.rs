@@ -6,10 +6,11 @@ use timely::dataflow::Scope;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
 use super::inbox::{Arrived, Inbox};
-use super::outbox::{Links, Outbox, Pool};
+use super::outbox::{Links, Outbox};
 use super::run::{Run, lock};
 use crate::batch::Ending;
-use crate::native::order::{Orderer, Part};
+use crate::native::order::Orderer;
+use crate::native::pieces::Pool;
 use crate::native::plan::{Destination, StageId};
 use crate::native::runtime::Context;
 use crate::native::slice::{Slice, StageProgram};
@@ -73,10 +74,7 @@ impl Stage {
         let mut rest = chunks.iter().peekable();
         let mut parts_for = |slice: Option<usize>, parts: &mut Vec<_>| {
             while let Some(chunk) = rest.next_if(|chunk| slice_of(chunk.edge, chunk.slice) == slice) {
-                let (Destination::Keyed { port, .. } | Destination::Shared { port, .. }) = edges[chunk.edge].to else {
-                    unreachable!("a stage is sent only what it reads");
-                };
-                parts.push(Part { rows: &chunk.rows, stream: port as u32, layout: edges[chunk.edge].row });
+                parts.push(chunk.as_part(&run.native.plan));
             }
         };
         let mut parts = Vec::new();

@@ -7,7 +7,7 @@ use crate::native::order::path_bytes;
 use crate::outlet::fault_reject;
 
 /// The step, node, place and path; then the cause, key and record as text, empty where there is none.
-const WIDTH: usize = 11;
+pub const WIDTH: usize = 11;
 
 pub fn empty() -> Rows {
     Rows::new(WIDTH)

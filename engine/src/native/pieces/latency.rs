@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
-use super::run::lock;
+use super::lock;
 use crate::Latency;
 use crate::batch::Due;
 use crate::native::plan::{Plan, SOURCE, StageId};
@@ -16,6 +16,7 @@ const GROUPS_MAX: usize = 64;
 pub struct Latencies {
     end_to_end: Mutex<Histogram<u64>>,
     stages: Vec<Mutex<Histogram<u64>>>,
+    names: Vec<String>,
 }
 
 fn histogram() -> Mutex<Histogram<u64>> {
@@ -38,8 +39,9 @@ fn record_since_due(histogram: &Mutex<Histogram<u64>>, due: Due, events: usize) 
 }
 
 impl Latencies {
-    pub fn new(plan: &Plan) -> Latencies {
-        Latencies { end_to_end: histogram(), stages: plan.stages.iter().map(|_| histogram()).collect() }
+    pub(crate) fn new(plan: &Plan) -> Latencies {
+        let names = plan.stages.iter().map(|stage| stage.name.clone()).collect();
+        Latencies { end_to_end: histogram(), names, stages: plan.stages.iter().map(|_| histogram()).collect() }
     }
 
     pub fn record_end_to_end(&self, due: Due, events: usize) {
@@ -56,8 +58,8 @@ impl Latencies {
         sent.iter().for_each(|&(sent_ns, rows)| record(&mut histogram, now_ns.saturating_sub(sent_ns), rows));
     }
 
-    pub fn finish(self, plan: &Plan) -> Latency {
-        let stages = plan.stages.iter().zip(&self.stages).map(|(stage, each)| (stage.name.clone(), lock(each).clone()));
+    pub fn finish(&self) -> Latency {
+        let stages = self.names.iter().zip(&self.stages).map(|(name, each)| (name.clone(), lock(each).clone()));
         Latency { stages: stages.collect(), end_to_end: lock(&self.end_to_end).clone() }
     }
 }
