@@ -9,7 +9,7 @@ use tappet::internal::events::{RejectKind, Value, json::value_text};
 use tappet::internal::ir::{self, Code, Node, Op};
 
 use crate::harness::{Setup, TOO_MUCH_OUTPUT, Task, Trace, compile};
-use crate::inputs::{START, records};
+use crate::inputs::{records, start};
 use crate::ledger::leak;
 use crate::random::Random;
 
@@ -83,7 +83,12 @@ impl Case {
 
         let random = Random::new(self.seed, "task");
         task.is_mixed = random.chance(50) && task.ir().inputs.iter().all(|input| input.spec.timed);
-        task.until = random.pick(&[None, None, Some(Until::After(7 * SECOND)), Some(Until::Time(START + 70 * SECOND))]);
+        task.until = random.pick(&[
+            None,
+            None,
+            Some(Until::After(7 * SECOND)),
+            Some(Until::Time(start(self.seed, self.is_generated) + 70 * SECOND)),
+        ]);
         if self.is_generated && random.chance(25) {
             let (some, others) = task.sinks.remove(0).into_iter().partition(|_| random.chance(50));
             task.sinks = vec![some, others];

@@ -15,6 +15,14 @@ pub const START: i64 = 1_704_067_200 * SECOND;
 /// Every random time and duration is a multiple of this.
 const TICK: i64 = 250 * MILLISECOND;
 
+/// When the input of `seed` starts: mostly in 2024, but also just before 1970 and near both ends of time.
+pub fn start(seed: u64, is_generated: bool) -> i64 {
+    let last = i64::MAX / TICK * TICK;
+    let others = [-20 * SECOND, -last + 5 * SECOND, last - 90 * SECOND];
+    let random = Random::new(seed, "start");
+    if is_generated && random.chance(25) { random.pick(&others) } else { START }
+}
+
 /// A line of input.
 #[derive(Clone, Debug)]
 pub struct Record {
@@ -32,9 +40,12 @@ pub fn records(program: &Program, seed: u64, count: usize, hints: &[Value]) -> V
     let is_tidy = random.chance(50);
     // A program with hints is a real one, whose spans may be minutes or hours.
     let scale = if hints.is_empty() { 1 } else { random.pick(&[1, 20, 240]) };
-    let mut clock = START;
+    let mut clock = start(seed, hints.is_empty());
     let record = |line| {
-        clock += TICK * scale * if random.chance(2) { 50 } else { random.pick(&[0, 0, 0, 1, 1, 2, 4, 8]) };
+        let gap = TICK * scale * if random.chance(2) { 50 } else { random.pick(&[0, 0, 0, 1, 1, 2, 4, 8]) };
+        if clock < i64::MAX - 30 * SECOND {
+            clock += gap;
+        }
         let input = random.below(program.inputs.len());
         let spec = &program.inputs[input].spec;
         let values = Values { random: &random, clock, hints };

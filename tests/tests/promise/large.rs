@@ -1,5 +1,7 @@
 //! The promise at sizes that small random cases do not reach: many keys, large tables and huge steps.
 
+use tappet::internal::ir::TIMERS_MAX;
+
 use crate::harness::Setup;
 use crate::random::Random;
 use crate::script::{EVENT, task};
@@ -86,4 +88,45 @@ machine Keep(e: E) {
 }
 let all = events | Keep()";
     check(program, &random_events(6000, 3000), 7000);
+}
+
+#[test]
+fn a_machine_has_as_many_timers_as_it_may() {
+    let timer = |index: usize| match index % 2 {
+        0 => format!("after {}s {{ emit {{ n: {index} }} }}\n", 1 + index),
+        _ => format!("at due + {}s {{ emit {{ n: {index} }} }}\n", index / 2),
+    };
+    let timers: String = (0..TIMERS_MAX).map(timer).collect();
+    let program = format!(
+        "machine Many(e: E) {{\nvar due = now\non e {{ due = now }}\n{timers}}}\nlet all = events | by .k | Many()"
+    );
+    check(&program, "0 a 0, 0 b 0, 7 a 0, 9 c 0, 40 b 0, 90 d 0", 120);
+}
+
+#[test]
+fn more_inputs_than_a_word_has_bits_meet_in_one_machine() {
+    let inputs: String = (1..70).map(|index| format!("input in{index}: E\n")).collect();
+    let streams: String =
+        (1..70).map(|index| format!(", in{index} | by .k, events | by {{ k: text(.n % {index}) }}")).collect();
+    let events: Vec<String> =
+        (0..140).map(|index| format!("{} k{} {index} {}", index / 9, index % 5, index * 3 % 70)).collect();
+    check(&format!("{inputs}let all = merge(events | by .k{streams})"), &events.join(","), 250);
+}
+
+#[test]
+fn an_event_has_hundreds_of_fields() {
+    let field = |index: usize| match index % 3 {
+        0 => format!("f{index}: .n + {index}, "),
+        1 => format!("f{index}: \"{{.k}} is the text of field {index}\", "),
+        _ => format!("f{index}: if .n % 2 == 0 {{ [.k] }} else {{ null }}, "),
+    };
+    let fields: String = (0..300).map(field).collect();
+    let program = format!(
+        r#"machine Previous(e: stream) {{
+  var last: type(e)?
+  on e {{ emit {{ n: "{{last}}".len() + e.f297 }}; last = e }}
+}}
+let all = events | map({{ {fields} }}) | by .f298 | Previous()"#
+    );
+    check(&program, &random_events(40, 6), 40);
 }

@@ -148,6 +148,21 @@ fn every_operand_is_a_copy() {
 }
 
 #[test]
+fn a_part_of_a_collection_outlives_the_collection() {
+    let body = r#"var lists: map<int, list<text>>
+        on e {
+          lists[0].push("{e.k} has a text that is not inline")
+          let list = lists[0]
+          if let first = lists[0][0] {
+            lists.clear()
+            lists[0].push("{e.k} now has another of that length")
+            emit { ..key, said: "{first} {list}" }
+          }
+        }"#;
+    check(body, "0 a 0", r#"0 a a has a text that is not inline ["a has a text that is not inline"]"#);
+}
+
+#[test]
 fn a_strict_run_writes_every_step_before_its_first_reject() {
     let body = r#"on e { emit { ..key, said: "seen" }; emit { ..key, said: "{1 // e.n}" } }"#;
     let task = Task { strict: true, ..machine(body, "0 a 1, 0 b 0, 1 c 0") };

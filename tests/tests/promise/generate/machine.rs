@@ -84,8 +84,7 @@ impl Generator {
         scope.bind("turns", &Type::Int, false);
         scope.bind("due", &Type::Time.optional(), true);
         for _ in 0..self.random.below(5) {
-            let (name, ty) =
-                (self.name("v"), if self.random.chance(40) { self.random.pick(&self.pool) } else { self.any_type() });
+            let (name, ty) = (self.name("v"), self.variable_type());
             let initial =
                 if self.random.chance(40) { format!(" = {}", self.stored(&ty, scope, 2)) } else { String::new() };
             text += &format!("var {name}: {ty}{initial}\n");

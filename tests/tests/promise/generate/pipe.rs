@@ -29,7 +29,10 @@ impl Generator {
         for _ in 0..self.random.pick(&[1, 1, 2, 2, 3]) {
             let (name, event) = (self.name("source"), self.event_type());
             let option = self.random.pick(&["", "", "", " late 2s", " late any", " as arrived"]);
-            text += &format!("input {name}: {}{option}\n", self.event_name(&event));
+            // An input without times is read before the others.
+            let is_timed = streams.is_empty() || self.random.chance(85);
+            let declared = if is_timed { event.clone() } else { Type::Record(event.fields()[1..].into()) };
+            text += &format!("input {name}: {}{}\n", self.event_name(&declared), if is_timed { option } else { "" });
             streams.push(Stream { text: name, event, key: Type::unit() });
         }
         let stages = self.random.between(1, 5);
@@ -101,6 +104,12 @@ impl Generator {
             0 => stream.then(&format!("filter({} or .n > 1)", self.condition(&Scope::dotted(&stream.event), 1))),
             1 if self.random.chance(30) => {
                 stream.then(&format!("filter({})", self.lambda(&stream.event, &Type::Bool, &Scope::default(), 2)))
+            }
+            4 if self.random.chance(10) => {
+                // More than the engine fuses into one stage.
+                (0..20).fold(stream, |stream, step| {
+                    stream.then(&format!("map((row) => ({{ ..row, n: row.n + {} }}))", step % 2))
+                })
             }
             2 | 3 => self.stateless(self.map(&stream, &self.event_type())),
             _ => stream,

@@ -29,6 +29,23 @@ impl Generator {
         }
     }
 
+    /// Often a collection of things that own memory, which is where a stale reference would show.
+    pub fn variable_type(&self) -> Type {
+        let text = Arc::new(Type::Text);
+        let texts = Arc::new(Type::List(text.clone()));
+        match self.random.below(10) {
+            0..3 => self.random.pick(&self.pool),
+            3..6 => self.random.pick(&[
+                Type::Queue(text.clone()),
+                Type::Queue(texts.clone()),
+                Type::Set(text.clone()),
+                Type::Map(text.clone(), text),
+                Type::Map(Arc::new(Type::Int), texts),
+            ]),
+            _ => self.any_type(),
+        }
+    }
+
     pub fn new_compound(&self) -> Type {
         let content = Arc::new(if self.random.chance(25) { Type::Text } else { self.any_type() });
         let ty = match self.random.below(10) {
