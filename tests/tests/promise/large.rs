@@ -1,8 +1,8 @@
 //! The promise at sizes that small random cases do not reach: many keys, large tables and huge steps.
 
-use tappet::internal::ir::TIMERS_MAX;
+use tappet::internal::ir::{CODE_DEPTH_MAX, TIMERS_MAX};
 
-use crate::harness::Setup;
+use crate::harness::{Setup, compile};
 use crate::random::Random;
 use crate::script::{EVENT, task};
 
@@ -17,9 +17,13 @@ machine Checksum(e: stream) {
 input events: E
 ";
 
+fn whole(program: &str) -> String {
+    format!("{EVENT}{CHECKSUM}{program}\noutput sum = all | by {{}} | Checksum()\n")
+}
+
 #[track_caller]
 fn check(program: &str, events: &str, least_count: u64) {
-    let task = task(&format!("{EVENT}{CHECKSUM}{program}\noutput sum = all | by {{}} | Checksum()\n"), events);
+    let task = task(&whole(program), events);
     let expected = task.run(Setup::REFERENCE);
     let last: serde_json::Value = serde_json::from_str(expected.sinks[0].strip_prefix("sum ").unwrap()).unwrap();
     assert!(last["count"].as_u64().unwrap() >= least_count && expected.rejects.is_empty(), "{expected:?}");
@@ -129,4 +133,38 @@ fn an_event_has_hundreds_of_fields() {
 let all = events | map({{ {fields} }}) | by .f298 | Previous()"#
     );
     check(&program, &random_events(40, 6), 40);
+}
+
+#[test]
+fn the_deepest_code_that_compiles_fits_on_a_usual_stack() {
+    let program = |depth: usize| {
+        let nested =
+            (0..depth).fold("total += 1".to_owned(), |inner, level| format!("for x{level} in once {{\n{inner}\n}}"));
+        format!(
+            "machine Deep(e: E) {{\nvar total = 0\nvar once = [1]\non e {{\n{nested}\nemit {{ n: total }}\n}}\n}}\nlet all = events | Deep()"
+        )
+    };
+    let sum = |depth| format!("let all = events | map({{ n: .n{} }})", " - .n".repeat(depth));
+    for write in [&program as &dyn Fn(usize) -> String, &sum] {
+        let depths: Vec<usize> = (1..=CODE_DEPTH_MAX).collect();
+        let deepest = depths.partition_point(|&depth| compile(&whole(&write(depth)), 1).is_ok());
+        assert!(deepest >= CODE_DEPTH_MAX / 4, "only {deepest} levels compile");
+        check(&write(deepest), "0 a 1, 1 a 2", 2);
+    }
+}
+
+#[test]
+fn reading_a_large_collection_does_not_copy_it() {
+    // With a copy for each read or write, this would move ten billion elements.
+    let program = "
+fn size(all: map<int, list<int>>) -> int { all[0].len() ?? 0 }
+machine Grow(e: E) {
+  var all: map<int, list<int>>
+  on e {
+    for n in range(0, e.n) { all[0].push(size(all) + (all[0][n // 2] ?? 0) % 7) }
+    emit { n: all[0].back() ?? 0 }
+  }
+}
+let all = events | Grow()";
+    check(program, "0 a 70000, 1 a 70000", 2);
 }
