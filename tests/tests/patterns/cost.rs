@@ -72,7 +72,7 @@ fn memory_follows_the_open_attempts() {
     for (body, users) in bodies.into_iter().flat_map(|body| [(body, 0), (body, 1)]) {
         let program = compile(&format!("pattern P(a: Item, b: Item) within 20s {body}"));
         let items: Vec<_> = (0..60_000).map(|n| Item { second: n, user: n * users, ..item(n, 0, n) }).collect();
-        assert_eq!(run_within(&program, Engine::Compiled, &items, None, 2 << 20).err(), None, "{body}");
+        assert_eq!(run_within(&program, Engine::Compiled, &items, None, 256 << 10).err(), None, "{body}");
     }
 }
 

@@ -114,7 +114,10 @@ pub fn run_within(
     job.options.interpret = engine == Engine::Interpreted;
     job.options.workers = NonZeroUsize::MIN;
     job.options.until = until.map(|second| Until::Time(second * SECOND));
-    job.options.state_bytes_max = job.options.state_bytes_max.min(state_bytes_max);
+    if state_bytes_max < job.options.state_bytes_max {
+        // Keys that have expired are freed at the end of a batch, so its size counts too.
+        (job.options.state_bytes_max, job.options.batch) = (state_bytes_max, NonZeroUsize::new(64).unwrap());
+    }
     let start = Instant::now();
     let report = executable(program).run(job).map_err(|error| error.to_string())?;
     let took = start.elapsed();
