@@ -2,7 +2,6 @@
 //!
 //! A chunk need not be in order itself, because timers of different keys fire when it suits the slice.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use tappet_events::{EventRef, Rows, Step};
@@ -24,6 +23,7 @@ pub struct Orderer {
     first: Vec<(u32, u32)>,
     /// A bit for each entry that has such a row.
     present: Vec<u64>,
+    others: Vec<Ticket>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,39 +33,11 @@ struct Position<'a> {
     path: &'a [u8],
 }
 
-/// A row, with enough of its position to settle most comparisons without reading it.
-#[derive(Clone, Copy)]
-struct Ticket {
-    now: i64,
-    entry: u64,
-    /// The stream, and the start of the path.
-    head: [u64; 2],
-    part: u32,
-    offset: u32,
-}
+/// A row that its entry does not place: its step, part and offset.
+type Ticket = (Step, u32, u32);
 
-impl Ticket {
-    #[inline]
-    fn new(parts: &[Part<'_>], part: u32, offset: u32) -> Ticket {
-        let Position { step, stream, path } = parts[part as usize].position(offset);
-        let mut start = [0; 16];
-        match path.first_chunk() {
-            Some(first) => start = *first,
-            None => start[..path.len()].copy_from_slice(path),
-        }
-        let head = u16::try_from(stream)
-            .map_or(u128::MAX, |stream| u128::from(stream) << 112 | u128::from_be_bytes(start) >> 16);
-        Ticket { now: step.now, entry: step.entry, head: [(head >> 64) as u64, head as u64], part, offset }
-    }
-
-    #[inline]
-    fn order(&self, other: &Ticket, parts: &[Part<'_>]) -> Ordering {
-        let step = |ticket: &Ticket| i128::from(ticket.now) << 64 | i128::from(ticket.entry);
-        let head = |ticket: &Ticket| u128::from(ticket.head[0]) << 64 | u128::from(ticket.head[1]);
-        let position = |ticket: &Ticket| parts[ticket.part as usize].position(ticket.offset);
-        (step(self), head(self)).cmp(&(step(other), head(other))).then_with(|| position(self).cmp(&position(other)))
-    }
-}
+/// Fewer rows of one step than this are sorted by comparing their paths.
+const PACKED_TIES_MIN: usize = 16;
 
 /// The bytes of the path that starts at `at` in a heap.
 #[inline]
@@ -127,35 +99,111 @@ impl Orderer {
         self.present.clear();
         self.present.resize(span.div_ceil(64), 0);
         let (first, present) = (&mut self.first[..span], &mut self.present[..]);
-        let mut others = Vec::new();
+        let others = &mut self.others;
+        others.clear();
         for (index, part) in parts.iter().enumerate() {
             for offset in part.offsets() {
-                let at = part.step(offset).entry.wrapping_sub(entries.start) as usize;
+                let step = part.step(offset);
+                let at = step.entry.wrapping_sub(entries.start) as usize;
                 if at < span && present[at / 64] & 1 << (at % 64) == 0 {
                     present[at / 64] |= 1 << (at % 64);
                     first[at] = (index as u32, offset);
                 } else {
-                    others.push(Ticket::new(parts, index as u32, offset));
+                    others.push((step, index as u32, offset));
                 }
             }
         }
-        others.sort_by(|a, b| a.order(b, parts));
+        others.sort_by_key(|(step, ..)| *step);
+        others.chunk_by_mut(|a, b| a.0 == b.0).for_each(|ties| sort_ties(ties, parts));
 
         let mut events = Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum());
-        let (mut others, event) = (&others[..], |ticket: &Ticket| parts[ticket.part as usize].event(ticket.offset));
+        let (mut others, event) = (&others[..], |&(_, part, offset): &Ticket| parts[part as usize].event(offset));
         for (word, &(mut bits)) in present.iter().enumerate() {
             while bits != 0 {
                 let (part, offset) = first[word * 64 + bits.trailing_zeros() as usize];
-                if !others.is_empty() {
-                    let ticket = Ticket::new(parts, part, offset);
-                    let before = others.iter().take_while(|other| other.order(&ticket, parts).is_lt()).count();
+                let part = &parts[part as usize];
+                if others.first().is_some_and(|(step, ..)| *step <= part.step(offset)) {
+                    let placed = part.position(offset);
+                    let is_before = |other: &&Ticket| other.0 < placed.step || position(other, parts) < placed;
+                    let before = others.iter().take_while(is_before).count();
                     events.extend(others.split_off(..before).into_iter().flatten().map(event));
                 }
-                events.push(parts[part as usize].event(offset));
+                events.push(part.event(offset));
                 bits &= bits - 1;
             }
         }
         events.extend(others.iter().map(event));
         events
+    }
+}
+
+#[inline]
+fn position<'a>(&(_, part, offset): &Ticket, parts: &[Part<'a>]) -> Position<'a> {
+    parts[part as usize].position(offset)
+}
+
+/// Sorts the rows of one step, stably.
+fn sort_ties(ties: &mut [Ticket], parts: &[Part<'_>]) {
+    if ties.len() < PACKED_TIES_MIN {
+        return ties.sort_by_key(|tie| position(tie, parts));
+    }
+    let stream = |&(_, part, _): &Ticket| parts[part as usize].stream;
+    ties.sort_by_key(stream);
+    for ties in ties.chunk_by_mut(|a, b| stream(a) == stream(b)) {
+        if parts[ties[0].1 as usize].layout.path_form == PathForm::Bytes {
+            sort_by_path(ties, parts);
+        }
+    }
+}
+
+/// One cause can reach thousands of keys. Their paths start alike, and the twelve bytes after that
+/// usually tell them apart, so they are sorted as integers, with each row's index in the low bits.
+fn sort_by_path(ties: &mut [Ticket], parts: &[Part<'_>]) {
+    let paths: Vec<&[u8]> = ties.iter().map(|tie| position(tie, parts).path).collect();
+    let shared_with_first =
+        |most: usize, path: &&[u8]| paths[0][..most].iter().zip(*path).take_while(|(a, b)| a == b).count();
+    let shared = paths.iter().fold(paths[0].len(), shared_with_first);
+    let pack = |(index, path): (u128, &&[u8])| {
+        (0..12).fold(0, |head, at| head << 8 | u128::from(path.get(shared + at).copied().unwrap_or(0))) << 32 | index
+    };
+    let mut packed: Vec<u128> = (0..).zip(&paths).map(pack).collect();
+    packed.sort_unstable();
+    for alike in packed.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|alike| alike.len() > 1) {
+        alike.sort_by_key(|&each| paths[each as u32 as usize]);
+    }
+    let sorted: Vec<Ticket> = packed.into_iter().map(|each| ties[each as u32 as usize]).collect();
+    ties.copy_from_slice(&sorted);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_plain_stable_sort() {
+        let mut state = 5u64;
+        let mut draw = |bound: u64| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (state >> 33) % bound
+        };
+        for steps in [1, 3, 40, 400] {
+            let forms = [(0, PathForm::Bytes), (1, PathForm::Count), (0, PathForm::Bytes), (2, PathForm::Bytes)];
+            let chunks = forms.map(|(stream, form)| {
+                let (layout, mut rows) = (RowLayout::new(1, None, form), Rows::new(4));
+                for _ in 0..300 {
+                    let entry = 10 + draw(steps);
+                    rows.words.extend([0, entry, if draw(4) == 0 { 0 } else { entry }, rows.heap.len() as u64]);
+                    let path = format!("alike{}{}{}", draw(3), "-".repeat(draw(3) as usize * 8), draw(50));
+                    rows.heap.extend((path.len() as u32).to_le_bytes().into_iter().chain(path.bytes()));
+                }
+                (rows, stream, layout)
+            });
+            let parts = chunks.each_ref().map(|(rows, stream, layout)| Part { rows, stream: *stream, layout: *layout });
+            let mut expected: Vec<_> = parts.iter().flat_map(|part| part.offsets().map(move |at| (part, at))).collect();
+            expected.sort_by_key(|(part, offset)| part.position(*offset));
+            let identity = |event: EventRef<'_>| (std::ptr::from_ref(event.rows), event.offset);
+            let ordered = Orderer::default().order(&parts, 10..10 + steps).into_iter().map(identity);
+            assert!(ordered.eq(expected.into_iter().map(|(part, offset)| identity(part.event(offset)))));
+        }
     }
 }

@@ -32,10 +32,9 @@ impl TimerQueue {
         64 - (time ^ self.floor).leading_zeros() as usize
     }
 
-    /// `time` is not before that of the last [`TimerQueue::take_due`].
+    /// `time` is not before that of the last [`TimerQueue::take_due`], unless the run has failed.
     #[inline]
     pub fn push(&mut self, time: i64, slot: Slot) {
-        debug_assert!(time >= self.floor);
         let bucket = self.bucket(time);
         self.buckets[bucket].push((time, slot));
         self.filled |= 1 << bucket;

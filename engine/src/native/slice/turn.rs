@@ -316,7 +316,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     pub fn fire_all_before(&mut self, step: Step) {
-        if self.program.layout.timers == 0 || step <= self.fired_before {
+        if self.program.layout.timers == 0 || step <= self.fired_before || self.context.failure.is_some() {
             return;
         }
         self.fired_before = step;
@@ -330,6 +330,9 @@ impl<'t, 'a> Turn<'t, 'a> {
             if *queued as i64 == time {
                 *queued = NEVER as u64;
                 self.fire_before(slot, step);
+                if self.context.failure.is_some() {
+                    return;
+                }
                 self.queue(slot);
             }
         }

@@ -26,6 +26,8 @@ pub struct Large {
     by_order: Option<BTreeMap<OrderKey, u32>>,
     /// The slots as the last loop sorted them, and then those added since. A removal empties it.
     looped: Vec<u32>,
+    /// The slot last found. Programs often read an entry and then change it.
+    recent: Option<u32>,
     hasher: RandomState,
     encoding: Vec<u8>,
 }
@@ -113,9 +115,13 @@ impl Large {
 
     pub unsafe fn find(&mut self, collection: &Collection, probe: Probe<'_>) -> Option<*mut u64> {
         let entry = self.locator(collection);
-        // SAFETY: the index lists only slots that hold a key.
+        // SAFETY: the index lists only slots that hold a key, and `recent` is one of those.
         unsafe {
-            self.by_hash.find(hash(&self.hasher, probe), |&slot| probe.matches(entry(slot))).map(|&slot| entry(slot))
+            let matches = |slot: &u32| probe.matches(entry(*slot));
+            let found =
+                self.recent.filter(matches).or_else(|| self.by_hash.find(hash(&self.hasher, probe), matches).copied());
+            self.recent = Some(found?);
+            found.map(entry)
         }
     }
 
@@ -163,6 +169,7 @@ impl Large {
         };
         self.free.push(slot);
         self.looped.clear();
+        self.recent = None;
         budget::refund(entry_bytes(collection));
         Some(entry(slot))
     }

@@ -43,7 +43,7 @@ impl<'a> Probe<'a> {
         Probe { shape, key, is_flat: shape.texts.iter().all(|at| unsafe { *key.add(at + 1) } & LONG == 0) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn matches(self, entry: *const u64) -> bool {
         // SAFETY: both are live keys of the shape.
         unsafe {
@@ -77,15 +77,18 @@ fn stride(collection: &Collection) -> usize {
 impl Table {
     pub const EMPTY: Table = Table { body: ptr::null_mut(), length: 0 };
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.length as usize
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.length == 0
     }
 
     /// A view of the table whose first word is `address`, for `get`, `next_key` and `entries`.
+    #[inline]
     pub fn view(address: u64) -> Table {
         Table { body: address as *mut u64, length: 0 }
     }
