@@ -10,6 +10,7 @@ pub mod game;
 pub mod harness;
 mod name;
 pub mod out;
+pub mod plot;
 mod random;
 pub mod scoreboard;
 pub mod workloads;

@@ -83,6 +83,10 @@ pub struct Arguments {
     /// Send N events a second, and measure latency from when each was due
     #[arg(long, value_name = "N", value_parser = values::count, help_heading = "Engine")]
     rate: Option<NonZeroU64>,
+
+    /// Send at another rate for a while, as in `20s..30s=400000`
+    #[arg(long, value_name = "FROM..UNTIL=N", value_parser = values::peak, requires = "rate", help_heading = "Engine")]
+    peak: Option<tappet::internal::engine::Peak>,
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
@@ -147,6 +151,7 @@ fn settings(arguments: &Arguments) -> Vec<Options> {
     }
     base.linger = arguments.linger.unwrap_or(base.linger);
     base.rate = arguments.rate;
+    base.peak = arguments.peak;
     let or_default = |list: &[NonZeroUsize], default| if list.is_empty() { vec![default] } else { list.to_vec() };
     let mut settings = Vec::new();
     for workers in or_default(&arguments.workers, base.workers) {

@@ -4,6 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 
 use tappet::internal::Until;
+use tappet::internal::engine::Peak;
 use tappet::internal::events::time::{parse_duration, parse_time};
 
 const WORKERS_MAX: u64 = 256;
@@ -51,6 +52,15 @@ fn nanoseconds(text: &str) -> Result<i64, String> {
 
 pub fn duration(text: &str) -> Result<Duration, String> {
     nanoseconds(text).map(|duration| Duration::from_nanos(duration.unsigned_abs()))
+}
+
+/// `FROM..UNTIL=N`.
+pub fn peak(text: &str) -> Result<Peak, String> {
+    let parts = text.split_once('=').and_then(|(span, rate)| Some((span.split_once("..")?, rate)));
+    let ((from, until), rate) = parts.ok_or("expected two durations and a rate, such as `20s..30s=400000`")?;
+    let from = duration(from)?;
+    let length = duration(until)?.checked_sub(from).ok_or("it ends before it starts")?;
+    Ok(Peak { from, length, rate: count(rate)? })
 }
 
 /// `+DURATION`, or a time, which is UTC unless it has an offset.

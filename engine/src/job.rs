@@ -41,6 +41,8 @@ pub struct Options {
     pub linger: Duration,
     /// Replays the input at this many events a second.
     pub rate: Option<NonZeroU64>,
+    /// Takes the place of `rate` for a while.
+    pub peak: Option<Peak>,
     pub until: Option<Until>,
     /// Stops at the first reject, having written the output of every step before it.
     pub strict: bool,
@@ -57,6 +59,14 @@ pub struct Options {
     pub sort_memory_bytes: u64,
 }
 
+/// Another rate for part of a replay, whose times are counted from its first event.
+#[derive(Clone, Copy, Debug)]
+pub struct Peak {
+    pub from: Duration,
+    pub length: Duration,
+    pub rate: NonZeroU64,
+}
+
 impl Default for Options {
     fn default() -> Options {
         Options {
@@ -66,6 +76,7 @@ impl Default for Options {
             batch: const { NonZeroUsize::new(4096).unwrap() },
             linger: Duration::from_micros(500),
             rate: None,
+            peak: None,
             until: None,
             strict: false,
             interpret: false,

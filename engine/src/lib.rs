@@ -13,6 +13,6 @@ pub mod sequencer;
 mod snapshot;
 
 pub use executable::Executable;
-pub use job::{InputReport, Job, Latency, Options, RejectHandler, Report, RunError, Until};
+pub use job::{InputReport, Job, Latency, Options, Peak, RejectHandler, Report, RunError, Until};
 pub use native::pieces;
 pub use snapshot::Snapshot;

@@ -2,6 +2,7 @@
 
 mod drain;
 mod init;
+mod plot;
 mod status;
 
 use std::path::PathBuf;
@@ -27,6 +28,8 @@ pub enum Command {
     Down(Selection),
     /// Move a node's slices to the other nodes, and keep it free
     Drain(drain::Arguments),
+    /// Draw a run's `--timeline` as SVG
+    Plot(plot::Arguments),
 }
 
 #[derive(Args)]
@@ -59,6 +62,7 @@ pub fn main(command: Command) -> Outcome {
             Stopped::Killed => "could not be asked to stop, and was killed".into(),
         }),
         Command::Drain(arguments) => drain::main(arguments),
+        Command::Plot(arguments) => plot::main(arguments),
     }
 }
 

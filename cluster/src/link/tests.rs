@@ -96,7 +96,7 @@ impl Pair {
     }
 
     #[track_caller]
-    fn is_refused(mut self, words: &str) {
+    fn expect_refusal(mut self, words: &str) {
         let event = self.first_event();
         assert!(
             matches!(&event, Event::Unreachable { reason, refused: true, .. } if reason.contains(words)),
@@ -245,15 +245,15 @@ fn connecting_retries_and_keeps_what_was_sent() {
 }
 
 #[test]
-fn the_wrong_peer_is_refused_with_the_reason() {
+fn the_wrong_peer_expect_refusal_with_the_reason() {
     for encrypt in [false, true] {
-        Pair::of(Identity::new("a", 0, &Key([2; 32]), encrypt), identity("b", encrypt)).is_refused("another key");
-        Pair::of(identity("a", encrypt), identity("c", encrypt)).is_refused("the node at that address is `c`");
+        Pair::of(Identity::new("a", 0, &Key([2; 32]), encrypt), identity("b", encrypt)).expect_refusal("another key");
+        Pair::of(identity("a", encrypt), identity("c", encrypt)).expect_refusal("the node at that address is `c`");
     }
-    Pair::of(identity("a", false), identity("b", true)).is_refused("only encrypted");
+    Pair::of(identity("a", false), identity("b", true)).expect_refusal("only encrypted");
     let mut later = identity("b", false);
     later.version = "9.0.0/4".into();
-    Pair::of(identity("a", false), later).is_refused(&format!("it runs Tappet 9.0.0/4, and this is {}", version()));
+    Pair::of(identity("a", false), later).expect_refusal(&format!("it runs Tappet 9.0.0/4, and this is {}", version()));
 
     let mut pair = Pair::new(false);
     pair.peer.process = 7;

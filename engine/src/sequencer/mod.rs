@@ -105,7 +105,7 @@ impl Sequencer {
             clock: Box::new(system_clock),
             batch_size: options.batch.get(),
             linger: options.linger,
-            pace: options.rate.map(Pace::new),
+            pace: options.rate.map(|rate| Pace::new(rate, options.peak)),
             opened: None,
             until: options.until,
             resume_after,

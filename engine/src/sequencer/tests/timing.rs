@@ -46,6 +46,18 @@ fn a_rate_keeps_its_schedule_through_a_stall() {
 }
 
 #[test]
+fn a_peak_changes_the_rate_for_a_while() {
+    let (from, length) = (Duration::from_millis(20), Duration::from_millis(30));
+    let peak = Some(crate::Peak { from, length, rate: NonZeroU64::new(200).unwrap() });
+    let options = Options { rate: NonZeroU64::new(100), peak, ..at_once() };
+    let mut rig = Rig::new(&[input(IN_ORDER, None)], &[Script::file(0, 1, &[0; 11])], &options, None);
+    rig.run_until(1000);
+    let batches = rig.batches.iter().filter(|batch| batch.events() > 0);
+    let due: Vec<_> = batches.map(|batch| (batch.due.first - rig.start).as_millis()).collect();
+    assert_eq!(due, [0, 10, 20, 25, 30, 35, 40, 45, 50, 60, 70]);
+}
+
+#[test]
 fn an_idle_clock_runs_on_from_the_last_event_after_the_grace() {
     let script = Script::live(&[0]);
     let mut rig = Rig::new(&[input(Disorder::Late(2 * SECOND), None)], std::slice::from_ref(&script), &at_once(), None);
