@@ -15,7 +15,7 @@ use crate::transfer::{Download, Uploads};
 use crate::{Batch, Config, CopyId, Mode, NodeAction, NodeId, Peer};
 
 /// Batches handed to a worker and not yet answered. More than one spares the worker a wait between batches.
-const RUNNING_MAX: usize = 4;
+pub(crate) const RUNNING_MAX: usize = 4;
 
 /// The parts of a node that its copies share.
 pub(crate) struct Shared {
@@ -25,6 +25,8 @@ pub(crate) struct Shared {
     pub actions: VecDeque<NodeAction>,
     pub stable: Batch,
     pub transfers: u64,
+    /// Unanswered runs, by the position of the slice. Those of a cut copy still count, or a slow worker's queue would grow.
+    pub running: Vec<usize>,
 }
 
 pub(crate) struct SliceCopy {
@@ -34,7 +36,6 @@ pub(crate) struct SliceCopy {
     /// Holds every batch after the state.
     pub inbox: Inbox,
     state: State,
-    running: usize,
     processed: Batch,
     /// While it is passive, the size at which its buffer overflows.
     passive_until_bytes: Option<usize>,
@@ -64,7 +65,6 @@ impl SliceCopy {
             primary: None,
             inbox: Inbox::new(&config.shape, placed.slice, placed.after),
             state: if placed.since == FIRST && !resumed { State::Stored(None) } else { State::Missing },
-            running: 0,
             processed: 0,
             passive_until_bytes: None,
             turned_active: None,
@@ -150,6 +150,10 @@ impl SliceCopy {
 
     fn run(&mut self, shared: &mut Shared) {
         let copy = self.id;
+        let running = &mut shared.running[shared.config.shape.place(copy.slice)];
+        if *running == RUNNING_MAX && !matches!(self.state, State::Live) {
+            return;
+        }
         if let State::Stored(snapshot) = mem::replace(&mut self.state, State::Live) {
             shared.actions.push_back(NodeAction::Restore { copy, snapshot });
         }
@@ -158,17 +162,16 @@ impl SliceCopy {
             if shared.uploads.due(copy.slice, batch, &mut shared.links) {
                 shared.actions.push_back(NodeAction::Snapshot { copy, batch });
             }
-            if self.running == RUNNING_MAX {
+            if *running == RUNNING_MAX {
                 return;
             }
             let Some((batch, slot)) = self.inbox.take() else { return };
-            self.running += 1;
+            *running += 1;
             shared.actions.push_back(NodeAction::Run { copy, batch, header: slot.header, chunks: slot.chunks });
         }
     }
 
     pub fn ran(&mut self, batch: Batch, busy: Duration) {
-        self.running = self.running.checked_sub(1).expect("each run is answered once");
         self.processed = self.processed.max(batch);
         self.busy += busy;
     }
@@ -216,14 +219,18 @@ impl SliceCopy {
         }
     }
 
+    /// Input up to this batch will be dropped unread, once the batch is stable.
+    pub fn covered(&self) -> Batch {
+        self.pending.as_ref().map_or(0, |(batch, _)| *batch)
+    }
+
     /// A copy with too long a backlog holds back the stable batch, so that the driver cuts it or waits for it.
     pub fn report(&self, config: &Config) -> CopyReport {
-        let covered = self.pending.as_ref().map_or(0, |(batch, _)| *batch);
         let backlog_max = config.limits.backlog_bytes.max(config.passive_buffer_bytes);
         CopyReport {
             copy: self.id,
             mode: self.mode(),
-            acknowledged: self.inbox.whole_within(covered, backlog_max),
+            acknowledged: self.inbox.whole_within(self.covered(), backlog_max),
             processed: self.processed,
             buffered_bytes: self.inbox.bytes() as u64,
         }

@@ -113,6 +113,12 @@ impl Inbox {
         batch
     }
 
+    /// The size of each batch after `covered`.
+    #[cfg(test)]
+    pub fn sizes(&self, covered: Batch) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
+        self.slots.iter().skip(covered.saturating_sub(self.taken) as usize).map(|slot| slot.bytes)
+    }
+
     pub fn taken(&self) -> Batch {
         self.taken
     }

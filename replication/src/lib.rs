@@ -25,8 +25,12 @@ mod outbox;
 mod placement;
 mod planted;
 mod shape;
+#[cfg(test)]
+mod simulator;
 mod spread;
 mod status;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod wire;
 

@@ -46,6 +46,7 @@ impl Node {
             adrift: Vec::new(),
             shared: Shared {
                 links: Links::new(&config, now),
+                running: vec![0; config.shape.len()],
                 config,
                 uploads: Uploads::default(),
                 actions: VecDeque::new(),
@@ -71,14 +72,18 @@ impl Node {
                 }
             }
             NodeInput::Ran { copy, batch, chunks, busy } => {
-                if let Some(position) = self.find_copy(copy) {
-                    self.copies[position].ran(batch, busy);
-                    self.outbox.publish(copy.slice, batch, Bytes::new(), chunks, &mut self.shared.links);
+                let running = &mut self.shared.running[self.shared.config.shape.place(copy.slice)];
+                *running = running.checked_sub(1).expect("each run is answered once");
+                if let Some(position) = self.find(copy.slice) {
+                    if self.copies[position].id == copy {
+                        self.copies[position].ran(batch, busy);
+                        self.outbox.publish(copy.slice, batch, Bytes::new(), chunks, &mut self.shared.links);
+                    }
                     self.copies[position].advance(&mut self.shared);
                 }
             }
             NodeInput::Snapshot { copy, batch, bytes } => {
-                if self.find_copy(copy).is_some() {
+                if self.copies.iter().any(|other| other.id == copy) {
                     self.shared.uploads.taken(copy.slice, batch, &bytes, &mut self.shared.links);
                 }
             }
@@ -107,10 +112,6 @@ impl Node {
 
     fn find(&self, slice: SliceId) -> Option<usize> {
         self.copies.binary_search_by_key(&slice, |copy| copy.id.slice).ok()
-    }
-
-    fn find_copy(&self, id: CopyId) -> Option<usize> {
-        self.find(id.slice).filter(|&position| self.copies[position].id == id)
     }
 
     fn downloading(&self, peer: Peer, transfer: u64) -> Option<usize> {
@@ -296,11 +297,9 @@ impl Node {
         }
     }
 
-    /// The bytes kept for sending again, and the most that any one copy has buffered.
     #[cfg(test)]
-    #[allow(dead_code)]
-    pub(crate) fn memory(&self) -> (usize, usize) {
-        (self.outbox.retained_bytes(), self.copies.iter().map(|copy| copy.inbox.bytes()).max().unwrap_or(0))
+    pub(crate) fn contents(&self) -> (&Outbox, &[SliceCopy]) {
+        (&self.outbox, &self.copies)
     }
 }
 

@@ -92,7 +92,7 @@ impl Outbox {
             }
         }
         self.retained_bytes += bytes;
-        self.retained[self.shape.position(from).expect("a copy's slice is in the shape")].push_back(made);
+        self.retained[self.shape.place(from)].push_back(made);
     }
 
     pub fn release(&mut self, stable: Batch) {
@@ -109,12 +109,17 @@ impl Outbox {
 
     /// The slice's other complete copies have, or can make, all of this.
     pub fn forget(&mut self, slice: SliceId) {
-        let position = self.shape.position(slice).expect("a copy's slice is in the shape");
+        let position = self.shape.place(slice);
         self.retained_bytes -= self.retained[position].drain(..).map(|made| made.bytes).sum::<usize>();
     }
 
     pub fn retained_bytes(&self) -> usize {
         self.retained_bytes
+    }
+
+    #[cfg(test)]
+    pub fn retained_batches(&self) -> usize {
+        self.retained.iter().map(VecDeque::len).max().unwrap_or(0)
     }
 
     pub fn place(&mut self, placement: &Placement, links: &mut Links) {

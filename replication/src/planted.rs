@@ -9,6 +9,7 @@ pub(crate) enum Bug {
     KeepPartsOfOldLink,
     CutLastCopy,
     NeverCutLaggards,
+    ReplaceLaggardAtOnce,
     NoTakeover,
     UnboundedBacklog,
     UnpacedTransfer,

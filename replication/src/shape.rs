@@ -158,6 +158,11 @@ impl Shape {
         (slice.index < self.stages.get(stage)?.slices).then(|| self.starts[stage] + usize::from(slice.index))
     }
 
+    /// The position of a slice that is known to be in the shape.
+    pub(crate) fn place(&self, slice: SliceId) -> usize {
+        self.starts[usize::from(slice.stage)] + usize::from(slice.index)
+    }
+
     pub(crate) fn inputs(&self, stage: u16) -> &[u16] {
         &self.stages[usize::from(stage)].inputs
     }

@@ -32,6 +32,9 @@ struct Slice {
     stranded_since: Option<Duration>,
     /// The nodes that ended while they had a viable copy, since the slice was last settled.
     ended: Vec<NodeId>,
+    /// Nodes whose copy was cut for lag, and when each may have another. One placed at once would hold the stable batch
+    /// just where the old one did.
+    resting: Vec<(NodeId, Duration)>,
 }
 
 pub(super) struct Held {
@@ -87,7 +90,7 @@ impl View<'_> {
 
 impl Copies {
     pub fn new(shape: &Shape) -> Copies {
-        let slice = |id| Slice { id, copies: Vec::new(), stranded_since: None, ended: Vec::new() };
+        let slice = |id| Slice { id, copies: Vec::new(), stranded_since: None, ended: Vec::new(), resting: Vec::new() };
         let slices = shape.slices().map(slice).collect();
         Copies { epoch: 0, slices, homes: vec![Vec::new(); shape.len()], eligible: Vec::new(), changed: false, cuts: 0 }
     }
@@ -218,14 +221,19 @@ impl Slice {
                 Pressure::High => awake - copy.moved >= view.config.limits.silence,
                 Pressure::Blocking => true,
             };
-            !((unfit && (has_keeper || !copy.is_viable())) || (in_the_way && lags(copy) && has_leader))
+            let laggard = in_the_way && lags(copy) && has_leader;
+            if laggard && !planted(Bug::ReplaceLaggardAtOnce) {
+                self.resting.push((copy.placed.node, awake + view.config.limits.cut_after));
+            }
+            !(laggard || (unfit && (has_keeper || !copy.is_viable())))
         });
         before - self.copies.len()
     }
 
     fn add(&mut self, home: &[NodeId], epoch: Epoch, rebuilding: &mut [usize], view: &View) -> bool {
         let before = self.copies.len();
-        for &node in home {
+        self.resting.retain(|(_, until)| view.links.awake < *until);
+        for &node in home.iter().filter(|&&node| self.resting.iter().all(|(resting, _)| *resting != node)) {
             let rebuilding = &mut rebuilding[usize::from(node.0)];
             let able = epoch == FIRST || (view.is_sound(node) && *rebuilding < view.config.limits.rebuilds.max(1));
             if !able || self.copies.iter().any(|copy| copy.placed.node == node) {

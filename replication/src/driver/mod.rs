@@ -247,8 +247,12 @@ impl Driver {
         member.hears = report.hears;
         member.load_millionths = report.load_millionths;
         member.retained_bytes = report.retained_bytes;
-        if member.incarnation.replace(report.incarnation).is_some_and(|old| old != report.incarnation) {
-            member.drain = Drain::No;
+        let old = member.incarnation.replace(report.incarnation);
+        if old != Some(report.incarnation) {
+            // A drain that came before the first process did is still to be done, unless it was answered.
+            if old.is_some() || member.drain == Drain::Done {
+                member.drain = Drain::No;
+            }
             self.forget(node);
         }
         for copy in &report.copies {
@@ -295,7 +299,7 @@ impl Driver {
         let late = self.links.awake >= self.config.limits.give_up;
         let all = self.members.iter().all(|(_, member)| member.fit || member.gone);
         match self.members.eligible().is_empty() {
-            true if late => Err(Loss::NoNodes),
+            true if late || self.members.iter().all(|(_, member)| member.gone) => Err(Loss::NoNodes),
             true => Ok(false),
             false => Ok(all || late),
         }
@@ -362,10 +366,8 @@ impl Driver {
         self.actions.push_back(action);
     }
 
-    /// The bytes kept for sending again, and those of output that is not yet whole.
     #[cfg(test)]
-    #[allow(dead_code)]
-    pub(crate) fn memory(&self) -> (usize, usize) {
-        (self.outbox.retained_bytes(), self.inbox.bytes())
+    pub(crate) fn contents(&self) -> (&Outbox, &Inbox) {
+        (&self.outbox, &self.inbox)
     }
 }
