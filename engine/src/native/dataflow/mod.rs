@@ -17,7 +17,6 @@ mod source;
 mod stage;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use timely::worker::Worker;
@@ -25,7 +24,6 @@ use timely::worker::Worker;
 use self::outbox::Links;
 use self::run::Run;
 use super::Native;
-use super::pieces::Pool;
 use super::slice::StageProgram;
 use crate::{Job, Report, RunError};
 
@@ -52,12 +50,12 @@ fn work(worker: &mut Worker, run: &Run) {
     };
     let finished = panic::catch_unwind(AssertUnwindSafe(|| {
         worker.dataflow::<(), _, _>(|scope| {
-            let (pool, mut links) = (Rc::new(Pool::new(&run.native.plan)), Links::default());
-            let taken = source::build(scope, run, &pool, &mut links);
+            let mut links = Links::default();
+            let taken = source::build(scope, run, &mut links);
             for (stage, program) in (1..).zip(programs) {
-                stage::build(scope, run, stage, program, &pool, &mut links);
+                stage::build(scope, run, stage, program, &mut links);
             }
-            sink::build(scope, run, taken, &pool, &mut links);
+            sink::build(scope, run, taken, &mut links);
         });
         while !run.is_aborted() && worker.step_or_park(None) {}
     }));

@@ -12,6 +12,7 @@ use super::exit::Exit;
 use super::intake::Intake;
 use super::placement::Placement;
 use crate::native::Native;
+use crate::native::pieces::Pool;
 pub(crate) use crate::native::pieces::lock;
 use crate::native::pieces::{Latencies, draw_seed, lanes};
 use crate::native::plan::StageId;
@@ -29,6 +30,7 @@ pub struct Run {
     /// A secret, so that nobody can choose keys that collide.
     pub seed: u64,
     pub intake: Intake,
+    pub pool: Pool,
     pub exit: Exit,
     pub latencies: Option<Latencies>,
     pub remains: Mutex<Remains>,
@@ -60,6 +62,7 @@ impl Run {
             intake: Intake::new(sequencer, placement.workers),
             exit: Exit::new(Outlet::new(native.program.outputs.len(), sinks, on_reject, options.strict)),
             latencies: options.measure_latency.then(|| Latencies::new(&native.plan)),
+            pool: Pool::new(&native.plan),
             remains: Mutex::default(),
             started: Instant::now(),
             stop_at: AtomicU64::new(u64::MAX),

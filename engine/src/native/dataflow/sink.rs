@@ -12,19 +12,17 @@ use super::inbox::Inbox;
 use super::outbox::Links;
 use super::run::Run;
 use super::source::Taken;
-use crate::native::pieces::{OutputStage, Pool};
+use crate::native::pieces::OutputStage;
 
 pub fn build<'scope>(
     scope: Scope<'scope, ()>,
     run: &'static Run,
     taken: Rc<RefCell<VecDeque<Taken>>>,
-    pool: &Rc<Pool>,
     links: &mut Links<'scope>,
 ) {
     let mut builder = OperatorBuilder::new("output".to_owned(), scope);
     let mut inbox = Inbox::new(run, None, &mut builder, links);
-    let (mut output, pool) =
-        (OutputStage::new(run.native.clone(), run.exit.encoders(), run.options.strict), pool.clone());
+    let mut output = OutputStage::new(run.native.clone(), run.exit.encoders(), run.options.strict);
     builder.build(move |_| {
         move |_| {
             inbox.receive();
@@ -33,7 +31,7 @@ pub fn build<'scope>(
                 let Taken { rejects, due, events, .. } = taken.pop_front().expect("it is the oldest");
                 let mut delivery = run.exit.spare_delivery();
                 output.encode(&arrived.header, &arrived.chunks, rejects, &mut delivery);
-                pool.give_back(arrived.chunks);
+                run.pool.give_back(arrived.chunks);
                 run.exit.deliver(run, arrived.header.batch, Encoded { delivery, due, events });
             }
         }

@@ -13,7 +13,6 @@ use super::intake::Turn;
 use super::outbox::{Links, Outbox};
 use super::run::{Run, lock};
 use crate::batch::{Due, Ending};
-use crate::native::pieces::Pool;
 use crate::native::plan::SOURCE;
 use crate::native::slice::run_source;
 
@@ -28,7 +27,6 @@ pub struct Taken {
 pub fn build<'scope>(
     scope: Scope<'scope, ()>,
     run: &'static Run,
-    pool: &Rc<Pool>,
     links: &mut Links<'scope>,
 ) -> Rc<RefCell<VecDeque<Taken>>> {
     let mut builder = OperatorBuilder::new(run.native.plan.stages[SOURCE].name.clone(), scope);
@@ -36,7 +34,7 @@ pub fn build<'scope>(
     run.intake.register(scope.worker().sync_activator_for(address.to_vec()));
     let (worker, activator) = (scope.index(), scope.activator_for(address));
     let mut outbox = Outbox::new(run, SOURCE, &mut builder, links);
-    let (mut context, pool) = (run.context(SOURCE), pool.clone());
+    let mut context = run.context(SOURCE);
     let all_taken = Rc::new(RefCell::new(VecDeque::new()));
     let taken = all_taken.clone();
     let mut alarm: Option<Instant> = None;
@@ -46,7 +44,7 @@ pub fn build<'scope>(
             Turn::Batch(header, batch) => {
                 // One batch for each turn, so that this worker's stages run while it is still in the cache.
                 activator.activate();
-                pool.open_lanes(&mut context);
+                run.pool.open_lanes(&mut context);
                 run.share_budget(worker);
                 run_source(&mut context, &batch.runs);
                 if let Some(error) = context.failure.take() {

@@ -1,7 +1,5 @@
 //! The operator that runs one worker's slices of one stage.
 
-use std::rc::Rc;
-
 use timely::dataflow::Scope;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 
@@ -10,7 +8,6 @@ use super::outbox::{Links, Outbox};
 use super::run::{Run, lock};
 use crate::batch::Ending;
 use crate::native::order::Orderer;
-use crate::native::pieces::Pool;
 use crate::native::plan::{Destination, StageId};
 use crate::native::runtime::Context;
 use crate::native::slice::{Slice, StageProgram};
@@ -23,7 +20,6 @@ struct Stage {
     context: Context,
     orderer: Orderer,
     outbox: Outbox,
-    pool: Rc<Pool>,
 }
 
 pub fn build<'scope>(
@@ -31,7 +27,6 @@ pub fn build<'scope>(
     run: &'static Run,
     id: StageId,
     program: &'static StageProgram<'static>,
-    pool: &Rc<Pool>,
     links: &mut Links<'scope>,
 ) {
     let (worker, count) = (scope.index(), run.placement.slices[id]);
@@ -44,8 +39,8 @@ pub fn build<'scope>(
     let mut builder = OperatorBuilder::new(run.native.plan.stages[id].name.clone(), scope);
     let mut inbox = Inbox::new(run, Some(id), &mut builder, links);
     let outbox = Outbox::new(run, id, &mut builder, links);
-    let (context, orderer, pool) = (run.context(id), Orderer::default(), pool.clone());
-    let mut stage = Stage { run, id, worker, slices, context, orderer, outbox, pool };
+    let (context, orderer) = (run.context(id), Orderer::default());
+    let mut stage = Stage { run, id, worker, slices, context, orderer, outbox };
     let mut next = 0;
     builder.build(move |capabilities| {
         stage.outbox.capabilities = capabilities;
@@ -65,7 +60,7 @@ pub fn build<'scope>(
 impl Stage {
     fn handle(&mut self, Arrived { header, mut chunks, sent }: Arrived) {
         let (run, edges) = (self.run, &self.run.native.plan.edges);
-        self.pool.open_lanes(&mut self.context);
+        run.pool.open_lanes(&mut self.context);
         run.share_budget(self.worker);
 
         // Shared chunks first, and then each slice's together.
@@ -94,7 +89,7 @@ impl Stage {
         if let Some(latencies) = &run.latencies {
             latencies.record_stage(self.id, &sent, run.elapsed_ns());
         }
-        self.pool.give_back(chunks);
+        run.pool.give_back(chunks);
         match header.ending {
             Some(Ending::Finish) => {
                 let pending: u64 = self.slices.iter().map(Slice::pending_timers).sum();

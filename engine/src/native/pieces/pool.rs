@@ -1,6 +1,6 @@
 //! The buffers of rows that go round.
 
-use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tappet_events::Rows;
 
@@ -8,11 +8,13 @@ use super::Chunk;
 use crate::native::plan::{EdgeId, Plan};
 use crate::native::runtime::Context;
 
-/// The most bytes of spare buffers that one worker keeps for one edge.
+/// The most bytes of spare buffers that are kept for one edge.
 const SPARE_BYTES_MAX: usize = 8 << 20;
 
-/// A worker's spare buffers, by edge. The last returned is the first reused, as it is still in the cache.
-pub struct Pool(RefCell<Vec<(usize, Vec<Rows>)>>);
+/// Spare buffers and their bytes, by edge. The last returned is the first reused, as it is still in the cache.
+///
+/// Workers share one, because many senders may feed a reader that sends nothing back.
+pub struct Pool(Vec<Mutex<(usize, Vec<Rows>)>>);
 
 fn capacity_bytes(rows: &Rows) -> usize {
     rows.words.capacity() * 8 + rows.heap.capacity()
@@ -20,19 +22,22 @@ fn capacity_bytes(rows: &Rows) -> usize {
 
 impl Pool {
     pub fn new(plan: &Plan) -> Pool {
-        Pool(RefCell::new(vec![(0, Vec::new()); plan.edges.len()]))
+        Pool(plan.edges.iter().map(|_| Mutex::default()).collect())
+    }
+
+    fn spare(&self, edge: EdgeId) -> Option<MutexGuard<'_, (usize, Vec<Rows>)>> {
+        Some(self.0.get(edge)?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn take(&self, edge: EdgeId) -> Option<Rows> {
-        let (bytes, spare) = &mut self.0.borrow_mut()[edge];
+        let (bytes, spare) = &mut *self.spare(edge)?;
         spare.pop().inspect(|rows| *bytes -= capacity_bytes(rows))
     }
 
     pub fn give_back(&self, chunks: impl IntoIterator<Item = Chunk>) {
-        let mut edges = self.0.borrow_mut();
         for Chunk { edge, mut rows, .. } in chunks {
-            if let Some((bytes, spare)) =
-                edges.get_mut(edge).filter(|(bytes, _)| bytes + capacity_bytes(&rows) <= SPARE_BYTES_MAX)
+            if let Some((bytes, spare)) = self.spare(edge).as_deref_mut()
+                && *bytes + capacity_bytes(&rows) <= SPARE_BYTES_MAX
             {
                 *bytes += capacity_bytes(&rows);
                 rows.clear();

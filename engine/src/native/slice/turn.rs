@@ -5,6 +5,7 @@ use std::{ptr, slice};
 use tappet_events::{EventRef, Row, Step};
 use tappet_operators::memory::{self, Shape, budget};
 
+use super::index::prefetch;
 use super::instances::{LOOKAHEAD, Slot};
 use super::program::Port;
 use super::{Slice, StageProgram};
@@ -110,6 +111,7 @@ impl<'t, 'a> Turn<'t, 'a> {
                 let at = event.offset as usize + program.ports[event.stream as usize].row.hash();
                 *hash = event.rows.words.get(at).copied().unwrap_or(0);
                 instances.index.fetch(*hash);
+                prefetch(event.rows.words.as_ptr().wrapping_add(event.offset as usize));
             }
             instances.fetch_collections(&guesses[to_fetch % 4][..group(to_fetch).len()]);
             for (&event, &guess) in group(to_handle).iter().zip(&guesses[to_handle % 4]) {
