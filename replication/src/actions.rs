@@ -93,7 +93,8 @@ pub enum NodeInput {
 }
 
 /// The actions for one slice must be carried out, and answered, in the order given. Those of different slices are
-/// independent. Answer every `Run`, even if a `Discard` follows it. A node has at most one copy of a slice at a time, so workers may keep state by `copy.slice`.
+/// independent. Answer every `Run`, even if a `Discard` follows it. A node has at most one copy of a slice at a time,
+/// so workers may keep state by `copy.slice`.
 #[derive(Debug)]
 pub enum NodeAction {
     Send(Peer, Message),

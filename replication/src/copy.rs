@@ -25,7 +25,7 @@ pub(crate) struct Shared {
     pub actions: VecDeque<NodeAction>,
     pub stable: Batch,
     pub transfers: u64,
-    /// Unanswered runs, by the position of the slice. Those of a cut copy still count, or a slow worker's queue would grow.
+    /// Unanswered runs, by the slice's position. A cut copy's still count, or a slow worker's queue would grow.
     pub running: Vec<usize>,
 }
 

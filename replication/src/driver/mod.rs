@@ -351,11 +351,11 @@ impl Driver {
         if let Some(placement) = &self.placement
             && mem::replace(&mut self.members.entry(node).told, placement.epoch) < placement.epoch
         {
-            // The link keeps order, so the node has the placement before any bundle that follows.
             self.links.send(peer, Body::Placement(placement.clone()));
-            self.outbox.peer_adopted(peer, placement.epoch, &mut self.links);
         }
+        // The order matters. A batch is stable only for the copies in the latest placement, and bundles need both.
         self.links.send(peer, Body::Stable(self.stable));
+        self.outbox.peer_adopted(peer, self.copies.epoch, &mut self.links);
     }
 
     fn end(&mut self, action: DriverAction) {

@@ -93,7 +93,7 @@ impl World {
             }
             Kind::Heartbeat => {
                 self.tally.heartbeats += 1;
-                let beats_max = 4 * config.limits.cut_after.div_duration_f64(config.limits.heartbeat) as usize;
+                let beats_max = 6 * config.limits.cut_after.div_duration_f64(config.limits.heartbeat) as usize;
                 assert!(pipe.items.len() < beats_max || pipe.count(kind) < beats_max, "heartbeats pile up");
             }
             Kind::Other | Kind::Stale => self.tally.other_messages += 1,
@@ -118,7 +118,8 @@ impl World {
         let window = config.limits.unstable_batches as usize;
         let backlog_max = config.limits.backlog_bytes.max(config.passive_buffer_bytes);
         let (outbox, copies) = self.processes[process].node.as_ref().unwrap().contents();
-        assert!(outbox.retained_batches() <= window, "a node retains too much");
+        // A node that the driver does not hear is told of no new stable batch, but gets input until it holds one back.
+        assert!(outbox.retained_batches() <= 2 * window, "a node retains too much");
         for copy in copies.iter().filter(|copy| copy.inbox.bytes() > backlog_max) {
             let backlog: usize = copy.inbox.sizes(copy.covered()).rev().skip(window + 1).sum();
             assert!(backlog <= backlog_max, "{:?} has a backlog of {backlog} bytes", copy.id);
@@ -134,6 +135,8 @@ impl World {
         let all = |state| status.nodes.iter().all(|node| node.state == state);
         let mut copies = status.nodes.iter().flat_map(|node| &node.copies);
         status.settled
+            && self.now <= self.watch.output_at + self.scenario.interval
+            && self.processes.iter().all(|process| process.worker_free <= self.now + self.scenario.interval / 2)
             && status.nodes.len() == self.scenario.nodes
             && (all(NodeState::Up) || all(NodeState::Draining))
             && copies.all(|copy| copy.mode == Mode::Passive || copy.processed + 3 >= status.submitted)

@@ -95,7 +95,7 @@ macro_rules! planted {
 planted! {
     catches_kept_duplicates: KeepDuplicates => "is wrong",
     catches_a_snapshot_used_before_it_is_stable: UseUnstableSnapshot => "did not recover" | "paused",
-    catches_a_stable_batch_that_ignores_rebuilds: StableIgnoresRebuilds => "not received" | "did not recover" | "backlog",
+    catches_stability_without_rebuilds: StableIgnoresRebuilds => "not received" | "did not recover" | "backlog",
     catches_no_resend_on_a_new_link: NoResendOnNewLink => "did not recover" | "paused",
     catches_parts_kept_from_an_old_link: KeepPartsOfOldLink => "did not recover" | "is wrong" | "should have survived",
     catches_a_cut_of_the_last_copy: CutLastCopy => "should have survived",
