@@ -32,15 +32,23 @@ impl CompileFlags {
 
     /// Compiles as far as the IR, which needs no `extern fn` to be supplied, and shows the warnings.
     pub fn lower(&self, path: &Path) -> Result<language::Compiled, Failure> {
-        let compiled = internal::lower(&self.compiler(), internal::read_source(path)?)?;
-        if !compiled.warnings.is_empty() {
-            console::say(compiled.warnings.render(console::colour()).trim_end());
-        }
-        Ok(compiled)
+        Ok(internal::lower(&self.compiler(), internal::read_source(path)?).inspect(show_warnings)?)
     }
 
     /// Compiles a program that is to run, and shows the warnings.
     pub fn compile(&self, path: &Path) -> Result<Program, Failure> {
-        Ok(internal::link(&self.compiler(), self.lower(path)?)?)
+        self.link(internal::lower(&self.compiler(), internal::read_source(path)?)?)
+    }
+
+    /// Makes a program ready to run, and shows its warnings.
+    pub fn link(&self, compiled: language::Compiled) -> Result<Program, Failure> {
+        show_warnings(&compiled);
+        Ok(internal::link(&self.compiler(), compiled)?)
+    }
+}
+
+fn show_warnings(compiled: &language::Compiled) {
+    if !compiled.warnings.is_empty() {
+        console::say(compiled.warnings.render(console::colour()).trim_end());
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tappet::internal::Until;
 use tappet::internal::engine::Peak;
+use tappet::internal::engine::checkpoint::Every;
 use tappet::internal::events::time::{parse_duration, parse_time};
 
 const WORKERS_MAX: u64 = 256;
@@ -61,6 +62,12 @@ pub fn peak(text: &str) -> Result<Peak, String> {
     let from = duration(from)?;
     let length = duration(until)?.checked_sub(from).ok_or("it ends before it starts")?;
     Ok(Peak { from, length, rate: count(rate)? })
+}
+
+/// A duration, or a number of events.
+pub fn every(text: &str) -> Result<Every, String> {
+    let every = count(text).map(Every::Entries).or_else(|_| duration(text).map(Every::Period));
+    every.map_err(|_| "expected a duration such as `30s`, or a number of events".to_owned())
 }
 
 /// `+DURATION`, or a time, which is UTC unless it has an offset.

@@ -23,4 +23,4 @@ pub use infer::infer;
 pub use options::{DecimalMark, Location, ReadOptions};
 pub use progress::Progress;
 pub use read::{FileSource, JsonDecoder, open};
-pub use write::{Destination, FileSink, OutputSpec, create, printable};
+pub use write::{Destination, FileSink, OutputSpec, Tracked, create, create_tracked, is_compressed, printable};

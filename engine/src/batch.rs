@@ -17,6 +17,8 @@ pub struct Batch {
     pub last: Step,
     /// Set on the final batch.
     pub ending: Option<Ending>,
+    /// A checkpoint is to be taken after this batch.
+    pub checkpoint: bool,
     pub due: Due,
 }
 

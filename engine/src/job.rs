@@ -9,6 +9,7 @@ use hdrhistogram::Histogram;
 use tappet_events::{Reject, RejectKind, Sink, Source};
 
 use crate::Snapshot;
+use crate::checkpoint::Checkpointer;
 
 /// Hears of each reject, in the order of the sequence.
 pub type RejectHandler = Box<dyn FnMut(&Reject) -> io::Result<()> + Send>;
@@ -24,6 +25,8 @@ pub struct Job {
     pub options: Options,
     /// Starts from this state. The sources are read from their start, and what it covers is skipped.
     pub resume: Option<Snapshot>,
+    /// Takes checkpoints. If it was made from one, `resume` has that one's state, and the sinks are at its positions.
+    pub checkpoints: Option<Checkpointer>,
 }
 
 /// How to run. Only `until`, `strict` and `suspend_after` change the output.
@@ -140,6 +143,7 @@ pub enum RunError {
     Source(String),
     Sink(io::Error),
     Snapshot(String),
+    Checkpoint(String),
     /// The first reject of a strict run.
     Strict(Box<Reject>),
     /// The engine could not go on.
@@ -149,7 +153,10 @@ pub enum RunError {
 impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            RunError::Setup(cause) | RunError::Source(cause) | RunError::Failed(cause) => f.write_str(cause),
+            RunError::Setup(cause)
+            | RunError::Source(cause)
+            | RunError::Checkpoint(cause)
+            | RunError::Failed(cause) => f.write_str(cause),
             RunError::Sink(error) => error.fmt(f),
             RunError::Snapshot(cause) => write!(f, "cannot use the snapshot: {cause}"),
             RunError::Strict(reject) => reject.fmt(f),

@@ -4,6 +4,7 @@
 //! boundary may reach it. This crate is internal: only the API of `tappet` is public.
 
 pub mod batch;
+pub mod checkpoint;
 mod executable;
 pub mod interpreter;
 mod job;

@@ -1,8 +1,11 @@
 //! The end of a run that both engines share: sinks, rejects and their counts.
 
+use std::io;
+
 use tappet_events::{Place, RejectKind};
 use tappet_events::{Reject, Sink, Step, Type, Value, json};
 
+use crate::checkpoint::Checkpointer;
 use crate::job::{RejectHandler, Report, RunError};
 
 /// What one batch gave, ready to be written.
@@ -21,11 +24,26 @@ pub struct Outlet {
     on_reject: Option<RejectHandler>,
     strict: bool,
     report: Report,
+    checkpointer: Option<Checkpointer>,
+    /// The run resumes, and may yet find that it cannot. The sinks are then left as they were.
+    is_untouched: bool,
 }
 
 impl Outlet {
     pub fn new(outputs: usize, sinks: Vec<Box<dyn Sink>>, on_reject: Option<RejectHandler>, strict: bool) -> Outlet {
-        Outlet { sinks, on_reject, strict, report: Report { written: vec![0; outputs], ..Report::default() } }
+        let report = Report { written: vec![0; outputs], ..Report::default() };
+        Outlet { sinks, on_reject, strict, report, checkpointer: None, is_untouched: false }
+    }
+
+    /// Lets it be marked. Its counts go on from the checkpoint that the run resumes.
+    #[must_use]
+    pub fn checkpointed(mut self, checkpointer: Option<Checkpointer>) -> Outlet {
+        if let Some((_, output)) = checkpointer.as_ref().and_then(Checkpointer::resumed) {
+            let outputs = self.report.written.len();
+            (self.report, self.is_untouched) = (output.report(), true);
+            self.report.written.resize(outputs, 0);
+        }
+        Outlet { checkpointer, ..self }
     }
 
     pub fn sinks(&self) -> &[Box<dyn Sink>] {
@@ -34,6 +52,7 @@ impl Outlet {
 
     /// Writes the next batch. After an error the run must stop.
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<(), RunError> {
+        self.is_untouched = false;
         for (sink, bytes) in self.sinks.iter_mut().zip(&delivery.bytes).filter(|(_, bytes)| !bytes.is_empty()) {
             sink.write(bytes).map_err(RunError::Sink)?;
         }
@@ -50,6 +69,17 @@ impl Outlet {
         Ok(())
     }
 
+    /// Call just after delivering a batch that a checkpoint follows.
+    pub fn mark(&mut self) -> Result<(), RunError> {
+        self.note_positions(false).map_err(RunError::Sink)
+    }
+
+    fn note_positions(&mut self, is_last: bool) -> io::Result<()> {
+        let Some(checkpointer) = &self.checkpointer else { return Ok(()) };
+        let marks = self.sinks.iter_mut().map(|sink| sink.mark()).collect::<io::Result<_>>()?;
+        checkpointer.add_output(self.report.clone(), marks, is_last)
+    }
+
     /// Call when the run is about to wait for input.
     pub fn flush(&mut self) -> Result<(), RunError> {
         self.sinks.iter_mut().try_for_each(|sink| sink.flush()).map_err(RunError::Sink)
@@ -57,8 +87,13 @@ impl Outlet {
 
     /// Closes the sinks, also after a failure, so that what was written is whole.
     pub fn finish(mut self, outcome: Result<(), RunError>) -> Result<Report, RunError> {
+        if self.is_untouched && outcome.is_err() {
+            return outcome.map(|()| self.report);
+        }
         let closed = self.sinks.iter_mut().map(|sink| sink.finish()).fold(Ok(()), Result::and);
-        outcome.and(closed.map_err(RunError::Sink)).map(|()| self.report)
+        outcome?;
+        closed.and_then(|()| self.note_positions(true)).map_err(RunError::Sink)?;
+        Ok(self.report)
     }
 }
 

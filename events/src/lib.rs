@@ -23,7 +23,7 @@ pub mod wire;
 pub use input::{Disorder, InputField, InputSpec, TimeSpelling};
 pub use reject::{Place, Reject, RejectKind};
 pub use rows::{Row, Rows};
-pub use sink::{Encoder, EventRef, Sink};
+pub use sink::{Encoder, EventRef, Mark, Position, Sink};
 pub use source::{Block, Origin, Source, SourceError};
 pub use step::Step;
 pub use types::{Field, Type};

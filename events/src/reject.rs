@@ -31,6 +31,10 @@ pub enum RejectKind {
     Fault,
 }
 
+impl RejectKind {
+    pub const ALL: [RejectKind; 5] = [Self::Malformed, Self::Invalid, Self::Late, Self::Early, Self::Fault];
+}
+
 impl fmt::Display for RejectKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -1,6 +1,8 @@
 //! Where outputs go. Encoding runs on every worker at once; only writing is serial.
 
+use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 
 use crate::{Row, Rows};
 
@@ -22,6 +24,28 @@ pub trait Sink: Send {
     fn finish(&mut self) -> io::Result<()> {
         self.flush()
     }
+
+    /// Flushes, and says how far it has got, for a checkpoint.
+    fn mark(&mut self) -> io::Result<Mark> {
+        self.flush().map(|()| Mark::default())
+    }
+}
+
+/// All that a sink needs to go on in another process.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub bytes: u64,
+    /// The xxh3 of those bytes, if they went to a file.
+    pub checksum: u64,
+    /// What its format has to remember, such as that the header is written.
+    pub framing: Vec<u8>,
+}
+
+#[derive(Debug, Default)]
+pub struct Mark {
+    pub position: Position,
+    /// The file that must be synced before the position counts.
+    pub file: Option<(PathBuf, File)>,
 }
 
 /// Turns events into a sink's bytes. The result must not depend on where batches end.

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use tappet_engine::Executable;
+use tappet_engine::checkpoint::Recipe;
 use tappet_language::{Compiled, Diagnostics, Request, SourceFile, ir};
 use tappet_operators::LIBRARY;
 use tappet_operators::functions::{self, library_function};
@@ -76,13 +77,20 @@ impl Compiler {
     }
 
     pub(crate) fn lower(&self, source: SourceFile) -> Result<Compiled, CompileError> {
-        let compiled = self.with_request(source, tappet_language::compile);
-        let mut compiled = compiled.map_err(|diagnostics| CompileError(Cause::Diagnostics(diagnostics)))?;
-        if let Some(budget) = self.step_budget {
-            // Native code counts the budget in a signed word.
-            compiled.program.step_budget = budget.min(i64::MAX as u64);
-        }
-        Ok(compiled)
+        self.lower_with_recipe(source, None).map(|(compiled, _)| compiled)
+    }
+
+    pub(crate) fn lower_with_recipe(
+        &self,
+        source: SourceFile,
+        library: Option<&[(String, String)]>,
+    ) -> Result<(Compiled, Recipe), CompileError> {
+        let other: Option<Vec<_>> = library.map(|files| files.iter().map(|(name, text)| (&**name, &**text)).collect());
+        let library = other.as_deref().unwrap_or(LIBRARY);
+        let record = |request: &Request<'_>| {
+            Recipe::record(&Request { program: request.program.clone(), library, ..*request }, self.step_budget)
+        };
+        self.with_request(source, record).map_err(|diagnostics| CompileError(Cause::Diagnostics(diagnostics)))
     }
 
     pub(crate) fn link(&self, Compiled { program, warnings, .. }: Compiled) -> Result<Program, CompileError> {

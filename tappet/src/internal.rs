@@ -38,6 +38,15 @@ pub fn lower(compiler: &Compiler, source: language::SourceFile) -> Result<langua
     compiler.lower(source)
 }
 
+/// The same, with all that it was compiled from. `library` takes the place of this release's.
+pub fn lower_with_recipe(
+    compiler: &Compiler,
+    source: language::SourceFile,
+    library: Option<&[(String, String)]>,
+) -> Result<(language::Compiled, engine::checkpoint::Recipe), CompileError> {
+    compiler.lower_with_recipe(source, library)
+}
+
 /// Finds a function for each `extern fn`.
 pub fn link(compiler: &Compiler, compiled: language::Compiled) -> Result<Program, CompileError> {
     compiler.link(compiled)

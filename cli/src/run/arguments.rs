@@ -9,6 +9,7 @@ use clap::{Args, ValueHint};
 use tappet::internal::connectors::OutputFormat;
 use tappet::internal::{Options, Until};
 
+use super::state::StateFlags;
 use crate::program::CompileFlags;
 use crate::reading::ReadFlags;
 use crate::values;
@@ -79,6 +80,9 @@ pub struct Arguments {
     /// Sort a `late any` source on disk past this size [default: 256M]
     #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = "Limits")]
     sort_memory: Option<u64>,
+
+    #[command(flatten)]
+    pub state: StateFlags,
 
     #[command(flatten)]
     tuning: Tuning,

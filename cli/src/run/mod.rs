@@ -6,10 +6,12 @@ mod monitor;
 mod rejects;
 mod routes;
 mod sources;
+mod state;
 mod stop;
 mod summary;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -17,12 +19,14 @@ use std::time::Instant;
 use indicatif::ProgressBar;
 use tappet::Program;
 use tappet::internal::connectors::{self, Destination, OutputSpec};
+use tappet::internal::events::Position;
 use tappet::internal::{self, Job, Sink, ir};
 
 pub use self::arguments::Arguments;
 use self::monitor::Monitor;
 use self::rejects::Rejects;
 use self::routes::Route;
+use self::state::State;
 use self::stop::Stop;
 use self::summary::Summary;
 use crate::console;
@@ -31,7 +35,8 @@ use crate::reading::{self, is_dash};
 
 pub fn main(arguments: Arguments) -> Outcome {
     let started = Instant::now();
-    let program = compile(&arguments)?;
+    let mut state = State::open(&arguments)?;
+    let program = compile(&arguments, state.as_mut())?;
     let executable = internal::executable(&program);
     let ir = executable.program();
 
@@ -41,6 +46,7 @@ pub fn main(arguments: Arguments) -> Outcome {
     let rejects_path = arguments.rejects.as_deref();
     rejects_path.map(reading::refuse_address).transpose()?;
     files::refuse_clashes(&arguments.program, &inputs, &outputs, rejects_path)?;
+    state.as_mut().map(|state| state.check(ir, &outputs)).transpose()?;
     files::check_writable(outputs.iter().map(|route| route.path.as_path()).chain(rejects_path))?;
 
     let live = arguments.follow || ir.inputs.iter().any(|input| input.spec.live);
@@ -54,9 +60,11 @@ pub fn main(arguments: Arguments) -> Outcome {
     job.options = arguments.options();
     let (opened, sources): (Vec<_>, Vec<_>) = sources::open_all(&arguments, ir, &inputs, &stop)?.into_iter().unzip();
     job.sources = opened;
-    job.sinks = outputs.iter().map(|route| create(&arguments, ir, route)).collect::<Result<_, _>>()?;
-    let bar = ProgressBar::hidden();
-    let rejects = Arc::new(Mutex::new(Rejects::create(rejects_path, arguments.strict, bar.clone())?));
+    let sink = |(index, route)| create(&arguments, ir, route, state.as_ref().map(|state| state.position(index)));
+    job.sinks = outputs.iter().enumerate().map(sink).collect::<Result<_, _>>()?;
+    let (bar, from) = (ProgressBar::hidden(), state.as_ref().and_then(|state| state.position(outputs.len())));
+    let rejects = Rejects::create(rejects_path, from.as_ref(), arguments.strict, bar.clone())?;
+    let rejects = Arc::new(Mutex::new(rejects));
     let handler = rejects.clone();
     job.on_reject = Some(Box::new(move |reject| handler.lock().expect("no holder panics").add(reject)));
 
@@ -67,7 +75,15 @@ pub fn main(arguments: Arguments) -> Outcome {
     let shares_screen =
         outputs.iter().any(|route| is_dash(&route.path)) && (io::stdout().is_terminal() || files::stdout_is_pipe());
     let show_bar = io::stderr().is_terminal() && !(arguments.quiet || live || typing || shares_screen);
-    let outcome = Monitor { sources: &sources, rejects: &rejects, bar, show_bar }.watch(|| executable.run(job));
+    let run = |job| executable.run(job);
+    let run = || match state {
+        Some(state) => {
+            state.warn_of_streams(outputs.iter().map(|route| route.path.as_path()).chain(rejects_path));
+            state.run(ir, job, Rejects::marker(&rejects).into_iter().collect(), run)
+        }
+        None => run(job),
+    };
+    let outcome = Monitor { sources: &sources, rejects: &rejects, bar, show_bar }.watch(run);
     let flushed = rejects.lock().expect("no holder panics").flush();
     let report = outcome?;
     flushed?;
@@ -78,13 +94,13 @@ pub fn main(arguments: Arguments) -> Outcome {
     Ok(if report.rejected.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REJECTED) })
 }
 
-fn compile(arguments: &Arguments) -> Result<Program, Failure> {
+fn compile(arguments: &Arguments, state: Option<&mut State<'_>>) -> Result<Program, Failure> {
     let path = &arguments.program;
     if let Some(meant) = arguments.sources.iter().find(|source| files::is_program(source) && !files::is_program(path)) {
         let (meant, data) = (meant.display(), path.display());
         return Err(Failure::Usage(format!("the program comes first: `tappet run {meant} {data}`")));
     }
-    let program = arguments.compile.compile(path)?;
+    let program = state.map_or_else(|| arguments.compile.compile(path), State::compile)?;
     let firsts = (program.inputs().next(), program.outputs().next());
     let lack = match firsts {
         (None, _) => "no `input`; `tappet infer FILE` writes one that fits a sample".to_owned(),
@@ -94,14 +110,27 @@ fn compile(arguments: &Arguments) -> Result<Program, Failure> {
     Err(Failure::Usage(format!("{} has {lack}", path.display())))
 }
 
-fn create(arguments: &Arguments, program: &ir::Program, route: &Route) -> io::Result<Box<dyn Sink>> {
+fn destination(path: &Path) -> Destination {
+    if is_dash(path) { Destination::Stdout } else { Destination::File(path.to_owned()) }
+}
+
+/// A run that takes checkpoints has `tracking`, which holds the sink's position if it resumes.
+fn create(
+    arguments: &Arguments,
+    program: &ir::Program,
+    route: &Route,
+    tracking: Option<Option<Position>>,
+) -> io::Result<Box<dyn Sink>> {
     let spec = |&index: &usize| {
         let ir::Output { name, stream } = &program.outputs[index];
         OutputSpec { index, name: name.clone(), event: program.streams[*stream].event.clone() }
     };
     let specs: Vec<OutputSpec> = route.streams.iter().map(spec).collect();
-    let destination = if is_dash(&route.path) { Destination::Stdout } else { Destination::File(route.path.clone()) };
-    let sink = connectors::create(destination, &specs, arguments.output_format)?;
+    let (destination, format) = (destination(&route.path), arguments.output_format);
+    let sink = match tracking {
+        Some(from) => connectors::create_tracked(destination, &specs, format, from.as_ref())?,
+        None => connectors::create(destination, &specs, format)?,
+    };
     sink.notices().iter().for_each(|notice| console::warning(notice));
     Ok(Box::new(sink))
 }

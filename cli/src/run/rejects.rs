@@ -1,34 +1,30 @@
 //! Where rejected records go: the first few to standard error, and all to `--rejects`.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use indicatif::ProgressBar;
-use tappet::internal::connectors::printable;
-use tappet::internal::events::{Reject, json, time};
+use tappet::internal::connectors::{Tracked, printable};
+use tappet::internal::engine::checkpoint::Marker;
+use tappet::internal::events::{Position, Reject, json, time};
 
 use crate::console;
-use crate::reading::is_dash;
 
 pub const SHOWN_MAX: u64 = 10;
 
 pub struct Rejects {
-    file: Option<(String, BufWriter<Box<dyn Write + Send>>)>,
+    file: Option<(String, BufWriter<Tracked>)>,
     left_to_show: u64,
     bar: ProgressBar,
 }
 
 impl Rejects {
     /// A strict run shows none here, because its one reject is its error.
-    pub fn create(path: Option<&Path>, strict: bool, bar: ProgressBar) -> io::Result<Rejects> {
+    pub fn create(path: Option<&Path>, from: Option<&Position>, strict: bool, bar: ProgressBar) -> io::Result<Rejects> {
         let open = |path: &Path| {
-            let name = path.display().to_string();
-            let writer: Box<dyn Write + Send> = match is_dash(path) {
-                true => Box::new(io::stdout()),
-                false => Box::new(File::create(path).map_err(|error| named(&name, error))?),
-            };
-            io::Result::Ok((name, BufWriter::new(writer)))
+            let writer = Tracked::open(super::destination(path), from)?;
+            io::Result::Ok((path.display().to_string(), BufWriter::new(writer)))
         };
         Ok(Rejects { file: path.map(open).transpose()?, left_to_show: if strict { 0 } else { SHOWN_MAX }, bar })
     }
@@ -42,6 +38,17 @@ impl Rejects {
             Some((name, file)) => file.write_all(&json_line(reject)).map_err(|error| named(name, error)),
             None => Ok(()),
         }
+    }
+
+    /// What a checkpoint asks for the file's position, if there is a file.
+    pub fn marker(rejects: &Arc<Mutex<Rejects>>) -> Option<Marker> {
+        rejects.lock().expect("no holder panics").file.as_ref()?;
+        let rejects = rejects.clone();
+        Some(Box::new(move || {
+            let mut rejects = rejects.lock().expect("no holder panics");
+            let (name, file) = rejects.file.as_mut().expect("it has a file");
+            file.flush().and_then(|()| file.get_mut().mark()).map_err(|error| named(name, error))
+        }))
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

@@ -7,16 +7,18 @@ mod json;
 mod plain;
 mod scalars;
 mod table;
+mod tracked;
 
 use std::io::{self, IsTerminal, Write};
 
-use tappet_events::{Encoder, Sink, Type};
+use tappet_events::{Encoder, Mark, Position, Sink, Type, wire};
 
 use columns::Columns;
-pub use destination::Destination;
 use destination::Outlet;
+pub use destination::{Destination, is_compressed};
 pub use plain::printable;
 use table::Table;
+pub use tracked::Tracked;
 
 use crate::OutputFormat;
 
@@ -48,6 +50,31 @@ pub struct FileSink {
 ///
 /// The default format follows a file's name. Otherwise it is a table on a terminal, and JSON Lines elsewhere.
 pub fn create(destination: Destination, outputs: &[OutputSpec], format: Option<OutputFormat>) -> io::Result<FileSink> {
+    create_with(destination, outputs, format, Outlet::open)
+}
+
+/// The same for a sink that can be marked, which goes on `from` a position if it is given one. It does not compress.
+pub fn create_tracked(
+    destination: Destination,
+    outputs: &[OutputSpec],
+    format: Option<OutputFormat>,
+    from: Option<&Position>,
+) -> io::Result<FileSink> {
+    let mut sink = create_with(destination, outputs, format, |destination| Outlet::open_tracked(destination, from))?;
+    if let Some(position) = from {
+        let (name, format) = (sink.outlet.name().to_owned(), sink.format);
+        let refuse = |_| io::Error::other(format!("cannot write {name} as {format}: it was begun in another format"));
+        sink.restore_framing(&position.framing).map_err(refuse)?;
+    }
+    Ok(sink)
+}
+
+fn create_with(
+    destination: Destination,
+    outputs: &[OutputSpec],
+    format: Option<OutputFormat>,
+    open: impl FnOnce(Destination) -> io::Result<Outlet>,
+) -> io::Result<FileSink> {
     let terminal = matches!(destination, Destination::Stdout) && io::stdout().is_terminal();
     let format = format.unwrap_or(match &destination {
         Destination::File(path) => OutputFormat::of_path(path),
@@ -65,7 +92,7 @@ pub fn create(destination: Destination, outputs: &[OutputSpec], format: Option<O
         outputs,
         format,
         terminal,
-        outlet: Outlet::open(destination)?,
+        outlet: open(destination)?,
         started: false,
         finished: false,
         notices,
@@ -101,6 +128,23 @@ impl FileSink {
     /// What the user should know about how the outputs are written.
     pub fn notices(&self) -> &[String] {
         &self.notices
+    }
+
+    /// It is stored in checkpoints, so it must stay readable.
+    fn framing(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        wire::put_text(self.format.to_string().as_bytes(), &mut bytes);
+        wire::put_word(self.started.into(), &mut bytes);
+        self.table.iter().for_each(|table| table.save(&mut bytes));
+        bytes
+    }
+
+    fn restore_framing(&mut self, mut bytes: &[u8]) -> Result<(), wire::Malformed> {
+        if wire::take_text(&mut bytes)? != self.format.to_string() {
+            return Err(wire::Malformed);
+        }
+        self.started = wire::take_flag(&mut bytes)?;
+        self.table.as_mut().map_or(Ok(()), |table| table.restore(&mut bytes))
     }
 
     fn delimiter(&self) -> Option<u8> {
@@ -172,5 +216,11 @@ impl Sink for FileSink {
             self.outlet.write_all(if has_events { b"\n]\n" } else { b"]\n" })?;
         }
         self.outlet.finish()
+    }
+
+    fn mark(&mut self) -> io::Result<Mark> {
+        self.flush()?;
+        let Mark { position, file } = self.outlet.mark()?;
+        Ok(Mark { position: Position { framing: self.framing(), ..position }, file })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use tappet_events::wire::{self, Malformed};
 use tappet_events::{Encoder, EventRef, Type};
 use unicode_width::UnicodeWidthStr;
 
@@ -61,6 +62,23 @@ impl Table {
             to_the_right: (0..columns.names.len()).map(is_numeric).collect(),
             held: vec![columns.names.join("\t")],
         }
+    }
+
+    pub fn save(&self, out: &mut Vec<u8>) {
+        self.widths.iter().for_each(|&width| wire::put_word(width as u64, out));
+        self.held.iter().for_each(|row| wire::put_text(row.as_bytes(), out));
+    }
+
+    /// Takes all of `bytes`.
+    pub fn restore(&mut self, bytes: &mut &[u8]) -> Result<(), Malformed> {
+        for width in &mut self.widths {
+            *width = (wire::take_word(bytes)? as usize).min(WIDTH_MAX).max(*width);
+        }
+        self.held.clear();
+        while !bytes.is_empty() {
+            self.held.push(wire::take_text(bytes)?.to_owned());
+        }
+        Ok(())
     }
 
     pub fn add(&mut self, rows: &[u8], out: &mut impl Write) -> io::Result<()> {

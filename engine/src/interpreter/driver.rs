@@ -1,35 +1,34 @@
 //! Runs a job: batches from the sequencer in, deliveries out.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::task::{Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::Instant;
 
 use tappet_events::{Encoder, EventRef, Reject, Rows, Step, Value};
 
 use super::saved;
 use super::steps::{Entry, Interpreter};
 use crate::batch::{Batch, Ending};
+use crate::checkpoint::Checkpointer;
 use crate::outlet::{Delivery, Outlet, merge_rejects};
-use crate::sequencer::{Next, Sequencer};
+use crate::sequencer::{Next, Sequencer, park_until, thread_waker};
 use crate::{Executable, Job, Report, RunError, Snapshot};
 
 /// The most events and faults that wait to be written. Timers can give any number in one batch.
 const HELD_MAX: usize = 4096;
 
 pub(crate) fn run(executable: &Executable, job: Job) -> Result<Report, RunError> {
-    let Job { sources, sinks, on_reject, options, resume } = job;
+    let Job { sources, sinks, on_reject, options, resume, checkpoints } = job;
     let program = executable.program();
     let mut interpreter = Interpreter::new(executable, options.state_bytes_max);
     if let Some(snapshot) = &resume {
         saved::restore(&mut interpreter, snapshot)?;
     }
-    let mut sequencer = Sequencer::new(&program.inputs, sources, &options, resume.as_ref().map(Snapshot::step))?;
+    let mut sequencer = Sequencer::new(&program.inputs, sources, &options, resume.map(|it| it.step()))?
+        .checkpointed(checkpoints.clone());
     let mut driver = Driver {
         interpreter,
         encoders: sinks.iter().map(|sink| sink.encoder()).collect(),
-        outlet: Outlet::new(program.outputs.len(), sinks, on_reject, options.strict),
+        outlet: Outlet::new(program.outputs.len(), sinks, on_reject, options.strict).checkpointed(checkpoints.clone()),
+        checkpoints,
         strict: options.strict,
         unread: VecDeque::new(),
         events: Vec::new(),
@@ -52,6 +51,7 @@ struct Driver<'a> {
     /// One for each sink.
     encoders: Vec<Box<dyn Encoder>>,
     outlet: Outlet,
+    checkpoints: Option<Checkpointer>,
     strict: bool,
     /// The batch's own rejects that are not yet delivered.
     unread: VecDeque<(Step, Reject)>,
@@ -62,26 +62,15 @@ struct Driver<'a> {
     pending_timers: u64,
 }
 
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
 impl Driver<'_> {
     fn drive(&mut self, sequencer: &mut Sequencer) -> Result<(), RunError> {
-        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        let waker = thread_waker();
         loop {
             match sequencer.poll(&waker)? {
                 Next::Batch(batch) => self.run_batch(batch)?,
                 Next::Wait(until) => {
                     self.outlet.flush()?;
-                    match until {
-                        Some(until) => thread::park_timeout(until.saturating_duration_since(Instant::now())),
-                        None => thread::park(),
-                    }
+                    park_until(until);
                 }
                 Next::Done => return Ok(()),
             }
@@ -106,10 +95,17 @@ impl Driver<'_> {
                 self.run_step(batch.last, Entry::End)?;
                 self.pending_timers = self.interpreter.pending_timers();
             }
-            Some(Ending::Suspend) => self.snapshot = Some(saved::take(&self.interpreter, batch.last)),
+            Some(Ending::Suspend) => {
+                self.snapshot = Some(Snapshot::accept(saved::take(&self.interpreter, batch.last))?)
+            }
             None => {}
         }
-        self.deliver(Step::NEVER)
+        self.deliver(Step::NEVER)?;
+        if let Some(checkpoints) = self.checkpoints.as_ref().filter(|_| batch.checkpoint) {
+            self.outlet.mark()?;
+            checkpoints.add_state(saved::take(&self.interpreter, batch.last), 1);
+        }
+        Ok(())
     }
 
     fn run_timers(&mut self, until: i64) -> Result<(), RunError> {

@@ -61,6 +61,10 @@ impl Builder {
         }
     }
 
+    pub fn event_types(&self) -> impl Iterator<Item = &Type> {
+        self.inputs.iter().map(|input| &input.ty)
+    }
+
     pub fn last(&self) -> Step {
         self.last
     }
@@ -142,7 +146,7 @@ impl Builder {
             gathered.cut(input, &mut runs);
         }
         (self.events, self.cut_at) = (0, self.last.entry);
-        Batch { runs, rejects: mem::take(&mut self.rejects), last: self.last, ending, due }
+        Batch { runs, rejects: mem::take(&mut self.rejects), last: self.last, ending, checkpoint: false, due }
     }
 }
 

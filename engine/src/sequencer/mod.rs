@@ -18,19 +18,26 @@ mod sort;
 mod span;
 #[cfg(test)]
 mod tests;
+mod tracker;
 
-use std::task::Waker;
+use std::cmp::Ordering;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant, SystemTime};
 
 use tappet_events::time::{SECOND, time_text};
 use tappet_events::{Source, Step};
 use tappet_language::ir::Input;
+use tappet_operators::memory::Shape;
 
 use self::builder::Builder;
 use self::lane::Lane;
 use self::merge::{Limits, Merge, Stop};
 use self::pace::Pace;
+use self::tracker::Tracker;
 use crate::batch::{Batch, Due, Ending};
+use crate::checkpoint::Checkpointer;
 use crate::{InputReport, Options, RunError, Until};
 
 /// `until` takes at most this many ticks, a batch each, so that its timers' output is written as it goes.
@@ -58,6 +65,26 @@ fn system_clock() -> Moment {
     Moment { instant: Instant::now(), wall: since_1970.as_nanos().try_into().unwrap_or(i64::MAX - 1) }
 }
 
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// A waker that ends this thread's [`park_until`].
+pub fn thread_waker() -> Waker {
+    Waker::from(Arc::new(Unpark(thread::current())))
+}
+
+pub fn park_until(until: Option<Instant>) {
+    match until {
+        Some(until) => thread::park_timeout(until.saturating_duration_since(Instant::now())),
+        None => thread::park(),
+    }
+}
+
 /// It is `Send`, and never blocks: the workers take turns to poll it.
 pub struct Sequencer {
     merge: Merge,
@@ -71,6 +98,7 @@ pub struct Sequencer {
     until: Option<Until>,
     resume_after: Option<Step>,
     suspend_after: u64,
+    tracker: Option<Tracker>,
     phase: Phase,
 }
 
@@ -110,8 +138,17 @@ impl Sequencer {
             until: options.until,
             resume_after,
             suspend_after: options.suspend_after.unwrap_or(u64::MAX),
+            tracker: None,
             phase: Phase::Reading,
         })
+    }
+
+    /// Has it mark the batches after which checkpoints are taken. Its reports then count what it skips too.
+    #[must_use]
+    pub fn checkpointed(mut self, checkpointer: Option<Checkpointer>) -> Sequencer {
+        let shapes = self.builder.event_types().map(Shape::of).collect();
+        self.tracker = checkpointer.map(|checkpointer| Tracker::new(checkpointer, shapes));
+        self
     }
 
     pub fn poll(&mut self, waker: &Waker) -> Result<Next, RunError> {
@@ -120,13 +157,16 @@ impl Sequencer {
             Phase::Done => return Ok(Next::Done),
             phase => self.phase = phase,
         }
+        self.tracker.as_ref().map_or(Ok(()), |tracker| tracker.checkpointer.take_failure())?;
         if let Some(wait) = self.skip(waker)? {
             return Ok(wait);
         }
+        let checkpoint_entry = self.tracker.as_ref().map_or(u64::MAX, Tracker::entry_limit);
+        let entry = self.suspend_after.min(checkpoint_entry);
         loop {
             let now = (self.clock)().instant;
             let events = self.pace.as_ref().map_or(usize::MAX, |pace| pace.allowance(now));
-            let stop = self.advance(&Limits { size: self.batch_size, events, entry: self.suspend_after }, waker);
+            let stop = self.advance(&Limits { size: self.batch_size, events, entry }, waker);
             if !self.builder.is_empty() {
                 self.opened.get_or_insert(now);
             }
@@ -134,19 +174,27 @@ impl Sequencer {
             // Reading may have taken long, and the schedule starts from the first event.
             let began = has_events && self.pace.as_mut().is_some_and(|pace| pace.begin((self.clock)().instant));
             return Ok(match stop {
-                Ok(Stop::Limit) if self.builder.last().entry >= self.suspend_after => self.cut(Some(Ending::Suspend)),
-                Ok(Stop::Limit) => self.cut(None),
+                Ok(Stop::Limit) if self.builder.last().entry >= self.suspend_after => {
+                    self.cut(Some(Ending::Suspend), waker)
+                }
+                Ok(Stop::Limit)
+                    if self.builder.last().entry >= checkpoint_entry
+                        && self.tracker.as_ref().is_some_and(|tracker| tracker.checkpointer.is_in_flight(waker)) =>
+                {
+                    Next::Wait(None)
+                }
+                Ok(Stop::Limit) => self.cut(None, waker),
                 Ok(Stop::Paced) if began => continue,
-                Ok(Stop::Paced) => self.wait_for_pace(now),
-                Ok(Stop::Pending(wake_at)) => self.wait(now, wake_at),
+                Ok(Stop::Paced) => self.wait_for_pace(now, waker),
+                Ok(Stop::Pending(wake_at)) => self.wait(now, wake_at, waker),
                 Ok(Stop::Ended) => {
                     self.builder.end();
-                    self.cut(Some(Ending::Finish))
+                    self.cut(Some(Ending::Finish), waker)
                 }
                 Err(error) if self.builder.is_empty() => return Err(error),
                 Err(error) => {
                     self.phase = Phase::Failed(error);
-                    self.cut(None)
+                    self.cut(None, waker)
                 }
             });
         }
@@ -191,17 +239,27 @@ impl Sequencer {
     /// Replays what a snapshot covers, and drops it. Gives a wait if it has not got there yet.
     fn skip(&mut self, waker: &Waker) -> Result<Option<Next>, RunError> {
         let Some(target) = self.resume_after else { return Ok(None) };
-        let limits = Limits { size: self.batch_size, events: usize::MAX, entry: target.entry };
-        while self.builder.last().entry < target.entry {
-            let stop = self.advance(&limits, waker)?;
-            self.builder.cut(None, Due { first: (self.clock)().instant, gap_ns: 0.0 });
-            self.builder.reports.fill(InputReport::default());
+        loop {
+            // A checkpoint may cover rejects that come after its last entry.
+            let rejects = self.tracker.as_ref().map_or(0, |it| it.marked.rejects.saturating_sub(it.digest.rejects));
+            let (size, entry) = match self.builder.last().entry.cmp(&target.entry) {
+                Ordering::Less => (self.batch_size, target.entry),
+                Ordering::Equal if rejects > 0 => (self.batch_size.min(rejects as usize), u64::MAX),
+                _ => break,
+            };
+            let stop = self.advance(&Limits { size, events: usize::MAX, entry }, waker)?;
+            let batch = self.builder.cut(None, Due { first: (self.clock)().instant, gap_ns: 0.0 });
+            match &mut self.tracker {
+                Some(tracker) => tracker.digest(&batch),
+                None => self.builder.reports.fill(InputReport::default()),
+            }
             match stop {
                 Stop::Pending(wake_at) => return Ok(Some(Next::Wait(wake_at))),
                 Stop::Ended => break,
                 Stop::Limit | Stop::Paced => {}
             }
         }
+        self.tracker.as_ref().map_or(Ok(()), |tracker| tracker.digest.expect(&tracker.marked))?;
         if self.builder.last() != target {
             let (entry, time) = (target.entry, time_text(target.now));
             return Err(RunError::Snapshot(format!("it was taken at entry {entry}, at {time}, of a different input")));
@@ -220,25 +278,26 @@ impl Sequencer {
         self.first_due()?.checked_add(self.linger)
     }
 
-    fn wait(&mut self, now: Instant, wake_at: Option<Instant>) -> Next {
-        match self.deadline() {
-            Some(deadline) if deadline <= now => self.cut(None),
+    fn wait(&mut self, now: Instant, wake_at: Option<Instant>, waker: &Waker) -> Next {
+        let checkpoint = self.tracker.as_ref().and_then(|tracker| tracker.due_at(waker));
+        match self.deadline().into_iter().chain(checkpoint).min() {
+            Some(deadline) if deadline <= now => self.cut(None, waker),
             deadline => Next::Wait(deadline.into_iter().chain(wake_at).min()),
         }
     }
 
-    fn wait_for_pace(&mut self, now: Instant) -> Next {
+    fn wait_for_pace(&mut self, now: Instant, waker: &Waker) -> Next {
         let pace = self.pace.as_ref().expect("only a rate holds events back");
         let (next, full) = (pace.due(self.builder.events()), pace.due(self.batch_size - 1));
         match self.deadline() {
             // No other event will be due in time, so lingering would gain nothing.
-            Some(deadline) if next > Some(deadline) => self.cut(None),
-            Some(_) => self.wait(now, full),
+            Some(deadline) if next > Some(deadline) => self.cut(None, waker),
+            Some(_) => self.wait(now, full, waker),
             None => Next::Wait(next),
         }
     }
 
-    fn cut(&mut self, ending: Option<Ending>) -> Next {
+    fn cut(&mut self, ending: Option<Ending>, waker: &Waker) -> Next {
         let first = self.first_due().unwrap_or_else(|| (self.clock)().instant);
         let due = Due { first, gap_ns: self.pace.as_ref().map_or(0.0, Pace::gap_ns) };
         if let Some(pace) = &mut self.pace {
@@ -248,6 +307,8 @@ impl Sequencer {
             self.phase = Phase::Done;
         }
         self.opened = None;
-        Next::Batch(self.builder.cut(ending, due))
+        let mut batch = self.builder.cut(ending, due);
+        batch.checkpoint = self.tracker.as_mut().is_some_and(|tracker| tracker.note(&batch, waker));
+        Next::Batch(batch)
     }
 }

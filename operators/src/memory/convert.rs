@@ -1,11 +1,12 @@
 //! Between values in memory and their other forms: dynamic values, rows and the wire.
 
-use std::{ptr, slice};
+use std::slice;
 
 use tappet_events::text::{self, LONG};
 use tappet_events::{Type, Value, wire};
 
-use super::{Collection, Sequence, Shape, Table, budget, own, release, text_bytes};
+use super::decode::{owned_text, parts, take_collection};
+use super::{Collection, Sequence, Shape, Table, own, release, text_bytes};
 
 /// A shape's collections, in the order that a walk over its type meets them.
 type Collections<'a> = slice::Iter<'a, (usize, Collection)>;
@@ -77,13 +78,7 @@ unsafe fn part_from_value(shape: &Shape, ty: &Type, value: &Value, start: *mut u
                 *words = 1;
                 part_from_value(shape, inner, value, start, at + 1);
             }
-            (_, Value::Text(text)) => {
-                *words.cast() = text::inline(text.as_bytes()).unwrap_or_else(|| {
-                    let copy = budget::allocate(text.len());
-                    ptr::copy_nonoverlapping(text.as_ptr(), copy, text.len());
-                    [copy as u64, LONG | text.len() as u64]
-                });
-            }
+            (_, Value::Text(text)) => *words.cast() = owned_text(text),
             (_, Value::Wide(number)) => *words.cast() = [*number as u64, (number >> 64) as u64],
             (_, Value::Record(values)) => {
                 for (field, value) in ty.fields().iter().zip(values) {
@@ -124,23 +119,39 @@ unsafe fn table_of<'a>(collection: &Collection, entries: impl Iterator<Item = (&
 }
 
 /// Appends the wire form.
+#[inline]
 pub unsafe fn put_wire(shape: &Shape, words: *const u64, out: &mut Vec<u8>) {
-    let (mut texts, mut collections) = (shape.texts.iter().peekable(), shape.collections.iter().peekable());
+    // SAFETY: the shape says what each word is.
+    unsafe {
+        match shape.words {
+            1 => wire::put_word(*words, out),
+            count if shape.is_plain() => put_words(words, count, out),
+            _ => put_parts(shape, words, out),
+        }
+    }
+}
+
+#[inline]
+unsafe fn put_words(words: *const u64, count: usize, out: &mut Vec<u8>) {
+    if count > 0 {
+        // SAFETY: the caller has this many words, which are little-endian.
+        out.extend_from_slice(unsafe { slice::from_raw_parts(words.cast(), count * 8) });
+    }
+}
+
+unsafe fn put_parts(shape: &Shape, words: *const u64, out: &mut Vec<u8>) {
     let mut at = 0;
     // SAFETY: the shape says what each word is.
     unsafe {
-        while at < shape.words {
-            if texts.next_if_eq(&&at).is_some() {
-                wire::put_text(text_bytes(words.add(at)), out);
-                at += 2;
-            } else if let Some((_, collection)) = collections.next_if(|(start, _)| *start == at) {
-                put_collection(collection, words.add(at), out);
-                at += 2;
-            } else {
-                wire::put_word(*words.add(at), out);
-                at += 1;
+        for (start, collection) in parts(shape) {
+            put_words(words.add(at), start - at, out);
+            match collection {
+                Some(collection) => put_collection(collection, words.add(start), out),
+                None => wire::put_text(text_bytes(words.add(start)), out),
             }
+            at = start + 2;
         }
+        put_words(words.add(at), shape.words - at, out);
     }
 }
 
@@ -158,7 +169,11 @@ unsafe fn put_collection(collection: &Collection, words: *const u64, out: &mut V
         } else {
             let sequence = *words.cast::<Sequence>();
             wire::put_word(sequence.len() as u64, out);
-            (0..sequence.len()).for_each(|index| put_wire(element, sequence.at(index, element.words), out));
+            if element.is_plain() {
+                sequence.stretches(element.words).into_iter().for_each(|(words, count)| put_words(words, count, out));
+            } else {
+                (0..sequence.len()).for_each(|index| put_wire(element, sequence.at(index, element.words), out));
+            }
         }
     }
 }
@@ -198,13 +213,12 @@ pub fn unpack(shape: &Shape, words: &mut [u64], heap: &[u8]) {
         .map(|&(at, _)| &heap[std::mem::take(&mut words[at]) as usize..][..std::mem::take(&mut words[at + 1]) as usize])
         .collect();
     let words = words[..shape.words].as_mut_ptr();
-    // SAFETY: the words are now a view with empty collections, which are then filled from checked values.
+    // SAFETY: the words are now a view with empty collections, which are then filled from checked bytes.
     unsafe {
         own(shape, words);
         for ((at, collection), mut bytes) in shape.collections.iter().zip(stored) {
             if !bytes.is_empty() {
-                let value = wire::take(&collection.ty, &mut bytes).expect("rows hold well-formed collections");
-                part_from_value(shape, &collection.ty, &value, words, *at);
+                take_collection(collection, &mut bytes, words.add(*at)).expect("rows hold well-formed collections");
             }
         }
     }

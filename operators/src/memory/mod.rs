@@ -14,6 +14,7 @@
 pub mod budget;
 mod compare;
 mod convert;
+mod decode;
 mod ownership;
 pub mod sequence;
 mod shape;
@@ -23,6 +24,7 @@ mod tests;
 
 pub use compare::{encode_key, equal, order, same_key, text_bytes};
 pub use convert::{from_value, pack, put_wire, to_value, unpack, view_row};
+pub use decode::{skip_wire, take_key, take_wire};
 pub use ownership::{clear, own, release, replace};
 pub use sequence::Sequence;
 pub use shape::{Collection, Shape, TEXT};

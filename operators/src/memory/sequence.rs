@@ -61,16 +61,23 @@ impl Sequence {
         self.buffer.wrapping_add(self.slot(index) * words)
     }
 
+    /// The elements before and after the ring wraps, each as an address and a number of words.
+    #[inline]
+    pub(super) fn stretches(&self, words: usize) -> [(*const u64, usize); 2] {
+        let before_wrap = self.len().min(self.capacity() - self.slot(0));
+        [(self.at(0, words), before_wrap * words), (self.buffer, (self.len() - before_wrap) * words)]
+    }
+
     /// Copies the words of all the elements to `target`, in order.
     unsafe fn copy_to(&self, target: *mut u64, words: usize) {
         if self.is_empty() {
             return;
         }
-        let before_wrap = self.len().min(self.capacity() - self.slot(0));
-        // SAFETY: these are the ring's two stretches, and the caller has room for both.
+        let [(front, front_words), (back, back_words)] = self.stretches(words);
+        // SAFETY: the caller has room for both stretches.
         unsafe {
-            ptr::copy_nonoverlapping(self.at(0, words), target, before_wrap * words);
-            ptr::copy_nonoverlapping(self.buffer, target.add(before_wrap * words), (self.len() - before_wrap) * words);
+            ptr::copy_nonoverlapping(front, target, front_words);
+            ptr::copy_nonoverlapping(back, target.add(front_words), back_words);
         }
     }
 

@@ -13,6 +13,8 @@ pub struct Shape {
     pub words: usize,
     pub texts: Vec<usize>,
     pub floats: Vec<usize>,
+    /// Each bool, and each optional's flag with the words of its payload.
+    pub flags: Vec<(usize, usize)>,
     pub collections: Vec<(usize, Collection)>,
 }
 
@@ -28,8 +30,14 @@ pub struct Collection {
 
 impl Shape {
     pub fn of(ty: &Type) -> Shape {
-        let mut shape =
-            Shape { ty: ty.clone(), words: 0, texts: Vec::new(), floats: Vec::new(), collections: Vec::new() };
+        let mut shape = Shape {
+            ty: ty.clone(),
+            words: 0,
+            texts: Vec::new(),
+            floats: Vec::new(),
+            flags: Vec::new(),
+            collections: Vec::new(),
+        };
         shape.add(ty);
         shape
     }
@@ -37,11 +45,13 @@ impl Shape {
     fn add(&mut self, ty: &Type) {
         match ty {
             Type::Optional(inner) => {
+                self.flags.push((self.words, inner.words()));
                 self.words += 1;
                 return self.add(inner);
             }
             Type::Record(fields) => return fields.iter().for_each(|field| self.add(&field.ty)),
             Type::Text => self.texts.push(self.words),
+            Type::Bool => self.flags.push((self.words, 0)),
             Type::Float => self.floats.push(self.words),
             _ if ty.element().is_some() => self.collections.push((self.words, Collection::of(ty))),
             _ => {}

@@ -86,7 +86,11 @@ impl Exit {
 
     fn write(&self, run: &Run, batch: u64, encoded: &Encoded) {
         let mut writer = lock(&self.writer);
-        if let Err(error) = writer.outlet.deliver(&encoded.delivery) {
+        let mut outcome = writer.outlet.deliver(&encoded.delivery);
+        if outcome.is_ok() && run.checkpoint_after(batch).is_some() {
+            outcome = writer.outlet.mark();
+        }
+        if let Err(error) = outcome {
             return run.fail(batch, error);
         }
         if let Some(latencies) = &run.latencies {

@@ -99,6 +99,9 @@ impl Intake {
         match next {
             Ok(Next::Batch(batch)) => {
                 self.taken.store(number + 1, SeqCst);
+                if batch.checkpoint {
+                    run.begin_checkpoint(number);
+                }
                 if batch.ending.is_some() {
                     self.wake_all();
                 }

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use timely::worker::Worker;
 
 use self::outbox::Links;
-use self::run::Run;
+use self::run::{Run, lock};
 use super::Native;
 use super::slice::StageProgram;
 use crate::{Job, Report, RunError};
@@ -52,8 +52,9 @@ fn work(worker: &mut Worker, run: &Run) {
         worker.dataflow::<(), _, _>(|scope| {
             let mut links = Links::default();
             let taken = source::build(scope, run, &mut links);
+            let resume = lock(&run.resume).pop();
             for (stage, program) in (1..).zip(programs) {
-                stage::build(scope, run, stage, program, &mut links);
+                stage::build(scope, run, stage, program, resume.as_ref(), &mut links);
             }
             sink::build(scope, run, taken, &mut links);
         });

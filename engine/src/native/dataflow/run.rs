@@ -1,5 +1,6 @@
 //! What the workers of one run share.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::sync::{Arc, Mutex};
@@ -11,6 +12,7 @@ use tappet_operators::memory::budget;
 use super::exit::Exit;
 use super::intake::Intake;
 use super::placement::Placement;
+use crate::checkpoint::Checkpointer;
 use crate::native::Native;
 use crate::native::pieces::Pool;
 pub(crate) use crate::native::pieces::lock;
@@ -19,14 +21,17 @@ use crate::native::plan::StageId;
 use crate::native::runtime::Context;
 use crate::outlet::Outlet;
 use crate::sequencer::Sequencer;
-use crate::snapshot::Section;
 use crate::{Job, Options, Report, RunError, Snapshot};
 
 pub struct Run {
     pub native: Arc<Native>,
     pub options: Options,
     pub placement: Placement,
-    pub resume: Option<Snapshot>,
+    /// A handle for each worker to take, so that the bytes are freed once all have restored them.
+    pub resume: Mutex<Vec<Snapshot>>,
+    checkpoints: Option<Checkpointer>,
+    /// The latest batch that a checkpoint follows. The next is not chosen until everyone has done with it.
+    checkpoint_batch: AtomicU64,
     /// A secret, so that nobody can choose keys that collide.
     pub seed: u64,
     pub intake: Intake,
@@ -48,19 +53,21 @@ pub struct Run {
 pub struct Remains {
     pub pending_timers: u64,
     pub suspended_at: Option<Step>,
-    pub sections: Vec<(StageId, usize, Section)>,
+    /// A snapshot of each slice, by stage and slice.
+    pub state: BTreeMap<(StageId, usize), Vec<u8>>,
 }
 
 impl Run {
     pub fn new(native: Arc<Native>, job: Job) -> Result<Run, RunError> {
-        let Job { sources, sinks, on_reject, options, resume } = job;
+        let Job { sources, sinks, on_reject, options, resume, checkpoints } = job;
         let placement = Placement::new(&native.plan, &options)?;
         let resume_after = resume.as_ref().map(Snapshot::step);
         let sequencer = Sequencer::new(&native.program.inputs, sources, &options, resume_after)?;
+        let outlet = Outlet::new(native.program.outputs.len(), sinks, on_reject, options.strict);
         Ok(Run {
             seed: draw_seed()?,
-            intake: Intake::new(sequencer, placement.workers),
-            exit: Exit::new(Outlet::new(native.program.outputs.len(), sinks, on_reject, options.strict)),
+            intake: Intake::new(sequencer.checkpointed(checkpoints.clone()), placement.workers),
+            exit: Exit::new(outlet.checkpointed(checkpoints.clone())),
             latencies: options.measure_latency.then(|| Latencies::new(&native.plan)),
             pool: Pool::new(&native.plan),
             remains: Mutex::default(),
@@ -69,16 +76,36 @@ impl Run {
             failure: Mutex::new(None),
             aborted: AtomicBool::new(false),
             held: (0..placement.workers).map(|_| AtomicI64::new(0)).collect(),
+            resume: Mutex::new(resume.map_or(Vec::new(), |snapshot| vec![snapshot; placement.workers])),
+            checkpoints,
+            checkpoint_batch: AtomicU64::new(u64::MAX),
             native,
             options,
             placement,
-            resume,
         })
     }
 
     pub fn context(&self, stage: StageId) -> Context {
         let lanes = |edge| lanes(&self.native.plan, &self.placement.slices, edge);
         Context::new(self.native.clone(), stage, self.seed, self.options.state_bytes_max, lanes)
+    }
+
+    /// Call before anyone else hears of a batch that a checkpoint follows.
+    pub fn begin_checkpoint(&self, batch: u64) {
+        self.checkpoint_batch.store(batch, SeqCst);
+        if let Some(checkpoints) = self.checkpoints.as_ref().filter(|_| self.slice_count() == 0) {
+            checkpoints.add_no_state();
+        }
+    }
+
+    /// Who takes the parts of the checkpoint that follows `batch`, if one does.
+    pub fn checkpoint_after(&self, batch: u64) -> Option<&Checkpointer> {
+        self.checkpoints.as_ref().filter(|_| self.checkpoint_batch.load(SeqCst) == batch)
+    }
+
+    /// Of all the stages after the source.
+    pub fn slice_count(&self) -> usize {
+        self.placement.slices[1..].iter().sum()
     }
 
     pub fn elapsed_ns(&self) -> u64 {
@@ -118,13 +145,11 @@ impl Run {
     pub fn finish(self) -> Result<Report, RunError> {
         let failure = lock(&self.failure).take();
         let report = self.exit.into_outlet().finish(failure.map_or(Ok(()), Err))?;
-        let Remains { pending_timers, suspended_at, mut sections } = std::mem::take(&mut *lock(&self.remains));
-        sections.sort_by_key(|(stage, slice, _)| (*stage, *slice));
-        let sections = sections.into_iter().map(|(_, _, section)| section).collect();
+        let Remains { pending_timers, suspended_at, state } = std::mem::take(&mut *lock(&self.remains));
         Ok(Report {
             inputs: self.intake.reports(),
             pending_timers,
-            snapshot: suspended_at.map(|step| Snapshot::new(step, sections)),
+            snapshot: suspended_at.map(|step| Snapshot::of_parts(step, state.into_values().collect())).transpose()?,
             latency: self.latencies.map(|latencies| latencies.finish()),
             ..report
         })

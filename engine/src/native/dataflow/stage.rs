@@ -6,6 +6,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use super::inbox::{Arrived, Inbox};
 use super::outbox::{Links, Outbox};
 use super::run::{Run, lock};
+use crate::Snapshot;
 use crate::batch::Ending;
 use crate::native::order::Orderer;
 use crate::native::plan::{Destination, StageId};
@@ -27,13 +28,13 @@ pub fn build<'scope>(
     run: &'static Run,
     id: StageId,
     program: &'static StageProgram<'static>,
+    resume: Option<&Snapshot>,
     links: &mut Links<'scope>,
 ) {
     let (worker, count) = (scope.index(), run.placement.slices[id]);
     let here = (0..count).filter(|&slice| run.placement.worker_of(id, slice) == worker);
     let mut slices: Vec<_> = here.map(|index| Slice::new(program, index)).collect();
-    if let Some(Err(error)) = run.resume.as_ref().map(|snapshot| Slice::restore(&mut slices, count, run.seed, snapshot))
-    {
+    if let Some(Err(error)) = resume.map(|snapshot| Slice::restore(&mut slices, count, run.seed, snapshot)) {
         run.fail(0, error);
     }
     let mut builder = OperatorBuilder::new(run.native.plan.stages[id].name.clone(), scope);
@@ -90,15 +91,18 @@ impl Stage {
             latencies.record_stage(self.id, &sent, run.elapsed_ns());
         }
         run.pool.give_back(chunks);
+        if let Some(checkpoints) = run.checkpoint_after(header.batch) {
+            self.slices.iter().for_each(|slice| checkpoints.add_state(slice.save(header.last), run.slice_count()));
+        }
         match header.ending {
             Some(Ending::Finish) => {
                 let pending: u64 = self.slices.iter().map(Slice::pending_timers).sum();
                 lock(&run.remains).pending_timers += pending;
             }
             Some(Ending::Suspend) => {
-                let sections = self.slices.iter().filter_map(|slice| Some((self.id, slice.index, slice.save()?)));
-                let mut sections: Vec<_> = sections.collect();
-                lock(&run.remains).sections.append(&mut sections);
+                let state: Vec<_> =
+                    self.slices.iter().map(|slice| ((self.id, slice.index), slice.save(header.last))).collect();
+                lock(&run.remains).state.extend(state);
             }
             None => {}
         }

@@ -94,7 +94,7 @@ impl<'a> Host<'a> {
     pub fn save(&mut self, (stage, slice): (StageId, usize), last: Step) -> Vec<u8> {
         let program = &self.programs[stage - 1];
         let slice = self.slices.entry((stage, slice)).or_insert_with(|| Slice::new(program, slice));
-        Snapshot::new(last, slice.save().into_iter().collect()).to_bytes()
+        slice.save(last)
     }
 
     /// Replaces the state of some slices of a stage with their keys in `snapshot`, which may hold others too.

@@ -77,7 +77,7 @@ impl Index {
     pub fn insert(&mut self, hash: u64, slot: Slot) {
         self.length += 1;
         if self.length * 2 > self.buckets.len() {
-            self.grow();
+            self.grow(self.buckets.len() * 2);
         }
         self.place(hash << 32 | u64::from(slot));
     }
@@ -88,9 +88,13 @@ impl Index {
         self.buckets[position] = bucket;
     }
 
+    pub fn reserve(&mut self, slots: usize) {
+        self.grow((slots * 2).next_power_of_two().max(self.buckets.len()));
+    }
+
     #[cold]
-    fn grow(&mut self) {
-        let larger = vec![EMPTY; self.buckets.len() * 2];
+    fn grow(&mut self, buckets: usize) {
+        let larger = vec![EMPTY; buckets];
         let old = std::mem::replace(&mut self.buckets, larger);
         old.into_iter().filter(|&bucket| bucket != EMPTY).for_each(|bucket| self.place(bucket));
     }

@@ -57,6 +57,12 @@ impl<'a> Instances<'a> {
         }
     }
 
+    /// Makes room for about this many instances.
+    pub fn reserve(&mut self, count: usize) {
+        self.words.reserve((count + count / 16) * self.stride);
+        self.index.reserve(count);
+    }
+
     pub fn slot_count(&self) -> usize {
         self.words.len() / self.stride
     }
