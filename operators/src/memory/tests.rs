@@ -102,3 +102,48 @@ fn a_table_agrees_with_an_ordered_map() {
     unsafe { table.release(&collection) };
     assert_eq!(budget::held(), 0);
 }
+
+#[test]
+fn changed_wire_bytes_are_read_into_memory_just_as_they_are_into_a_value() {
+    let list = |element: Type| Type::List(Arc::new(element));
+    let point = Type::record([("on", Type::Bool), ("at", Type::Float.optional())]);
+    let ty = Type::record([
+        ("names", list(Type::Text.optional()).optional()),
+        ("points", list(point.clone())),
+        ("seen", Type::Set(Arc::new(Type::Int)).optional()),
+        ("labels", Type::Map(Arc::new(point), Arc::new(Type::Text))),
+        ("last", Type::Int),
+    ]);
+    let long = Value::text("a text that is too long to be inline");
+    let point = |on, at| Value::Record(vec![Value::Bool(on), at]);
+    let value = Value::Record(vec![
+        Value::List([long.clone(), Value::Null, Value::text("é")].into()),
+        Value::List([point(true, Value::Float(-0.0)), point(false, Value::Null)].into()),
+        Value::Set((0..3).map(Value::Int).collect()),
+        Value::Map([false, true].map(|on| (point(on, Value::Float(0.0)), long.clone())).into()),
+        Value::Int(7),
+    ]);
+    let (shape, mut original) = (Shape::of(&ty), Vec::new());
+    wire::put(&ty, &value, &mut original);
+    let changed = (0..original.len()).flat_map(|at| [0, 1, 2, 0x80].map(|byte| (at, byte))).map(|(at, byte)| {
+        let mut bytes = original.clone();
+        bytes[at] = byte;
+        bytes
+    });
+    for bytes in changed.chain((0..=original.len()).map(|length| original[..length].to_vec())) {
+        let (mut words, [mut slow, mut fast, mut skipped]) = (vec![0; shape.words], [&bytes[..]; 3]);
+        let expected = wire::take(&ty, &mut slow);
+        unsafe {
+            assert_eq!(take_wire(&shape, &mut fast, words.as_mut_ptr()).is_ok(), expected.is_ok(), "{bytes:?}");
+            if let Ok(value) = expected {
+                let (mut from_value, mut from_memory) = (Vec::new(), Vec::new());
+                wire::put(&ty, &value, &mut from_value);
+                put_wire(&shape, words.as_ptr(), &mut from_memory);
+                assert_eq!((from_memory, skip_wire(&shape, &mut skipped)), (from_value, Ok(())));
+                assert_eq!((fast, skipped), (slow, slow));
+            }
+            release(&shape, words.as_mut_ptr());
+        }
+        assert_eq!(budget::held(), 0);
+    }
+}

@@ -249,6 +249,7 @@ impl<'a> Instances<'a> {
 impl Drop for Instances<'_> {
     fn drop(&mut self) {
         let layout = self.layout;
+        budget::refund(self.slot_count() * (self.stride * 8 + SLOT_OVERHEAD_BYTES));
         if layout.key.is_plain() && layout.variables.is_plain() {
             return;
         }
