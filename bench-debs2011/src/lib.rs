@@ -13,6 +13,7 @@ pub mod out;
 pub mod plot;
 mod random;
 pub mod scoreboard;
+pub mod transfer;
 pub mod workloads;
 
 pub use name::Name;

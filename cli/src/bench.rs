@@ -1,5 +1,7 @@
 //! `tappet bench`: generates a workload, and measures Tappet beside its baselines.
 
+mod transfer;
+
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufWriter};
@@ -9,7 +11,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueHint};
+use clap::{Args, Subcommand, ValueHint};
 use tappet::CompileError;
 use tappet::internal::{Options, RunError};
 use tappet_bench::harness::{self, Format, Plan};
@@ -22,11 +24,15 @@ use crate::{console, values};
 const STORED_EVENTS_MAX: u64 = 100_000_000;
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
 pub struct Arguments {
+    #[command(subcommand)]
+    other: Option<Other>,
+
     /// What to measure
-    #[arg(value_parser = PossibleValuesParser::new(WORKLOADS.map(|workload| workload.name))
+    #[arg(required = true, value_parser = PossibleValuesParser::new(WORKLOADS.map(|workload| workload.name))
         .try_map(|name| Workload::named(&name).ok_or("no such workload")))]
-    workload: &'static Workload,
+    workload: Option<&'static Workload>,
 
     /// The length of the input [default: 5000000, or 500000 for `top`]
     #[arg(long, value_name = "N", value_parser = values::count)]
@@ -89,15 +95,24 @@ pub struct Arguments {
     peak: Option<tappet::internal::engine::Peak>,
 }
 
+#[derive(Subcommand)]
+enum Other {
+    /// Take, accept and restore a snapshot, beside abomonation and a plain copy
+    Transfer(transfer::Arguments),
+}
+
 pub fn main(arguments: Arguments) -> Outcome {
-    let workload = arguments.workload;
+    if let Some(Other::Transfer(arguments)) = &arguments.other {
+        return transfer::main(arguments);
+    }
+    let workload = arguments.workload.expect("it is required");
     let events = arguments.events.map_or(workload.usual_events, NonZeroU64::get);
     if arguments.be_baseline {
         (workload.on_files)(&mut io::stdin().lock(), &mut io::stdout().lock())?;
     } else if let Some(path) = &arguments.write {
         write(workload, events, path)?;
     } else {
-        measure(&arguments, events)?;
+        measure(&arguments, workload, events)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -113,16 +128,14 @@ fn write(workload: &Workload, events: u64, path: &Path) -> Result<(), Failure> {
     written.map_err(|error| Failure::Failed(format!("cannot write {}: {error}", path.display())))
 }
 
-fn measure(arguments: &Arguments, events: u64) -> Result<(), Failure> {
+fn measure(arguments: &Arguments, workload: &'static Workload, events: u64) -> Result<(), Failure> {
     if events > STORED_EVENTS_MAX && !arguments.on_the_fly {
         let most = console::grouped(STORED_EVENTS_MAX);
         return Err(Failure::Usage(format!("at most {most} events are stored; more need `--on-the-fly`")));
     }
-    if cfg!(debug_assertions) {
-        console::warning("this is a debug build, so the figures say little; build with `--release`");
-    }
+    warn_of_debug_build();
     let plan = Plan {
-        workload: arguments.workload,
+        workload,
         program: arguments.program.clone(),
         events,
         runs: arguments.runs.map_or(if arguments.rate.is_some() { 1 } else { 5 }, NonZeroUsize::get),
@@ -135,6 +148,12 @@ fn measure(arguments: &Arguments, events: u64) -> Result<(), Failure> {
     let results = results.map_err(failure)?;
     let json = || results.to_json().iter().map(|object| format!("{object}\n")).collect();
     Ok(console::print(&if arguments.json { json() } else { results.to_string() })?)
+}
+
+fn warn_of_debug_build() {
+    if cfg!(debug_assertions) {
+        console::warning("this is a debug build, so the figures say little; build with `--release`");
+    }
 }
 
 /// Every combination of workers and batch size.

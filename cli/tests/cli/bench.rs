@@ -85,3 +85,14 @@ fn the_readme_command_prints_the_official_scorecard() {
     let rows: Vec<_> = ran.out.lines().map(|line| line.split_once(',').unwrap().1).collect();
     assert_eq!(rows, include_str!("../../../bench-debs2011/official-scores.csv").lines().collect::<Vec<_>>());
 }
+
+#[test]
+fn a_transfer_is_timed_beside_abomonation_and_a_copy() {
+    let objects = objects(Scratch::new("").tappet("bench transfer --keys 300 --values 10 --runs 2 --json"));
+    let [object] = &objects[..] else { panic!("{objects:?}") };
+    assert!((300 * 14 * 8..300 * 15 * 8).contains(&object["snapshot_bytes"].as_u64().unwrap()), "{object}");
+    for name in ["copy", "take", "accept", "restore", "abomonation take"] {
+        assert!(object["steps"].as_array().unwrap().iter().any(|step| step["name"] == name && step["ratio"].is_f64()));
+    }
+    Scratch::new("").tappet("bench transfer --keys 1000000 --values 1000000").exits(2).says("at most");
+}
