@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use tappet_events::{EventRef, Rows, Step};
+use tappet_events::{EventRef, Rows, Step, text};
 
 use super::layout::RowLayout;
 use super::ties::PathForm;
@@ -101,7 +101,10 @@ impl Orderer {
         let (first, present) = (&mut self.first[..span], &mut self.present[..]);
         let others = &mut self.others;
         others.clear();
-        for (index, part) in parts.iter().enumerate() {
+        // Stream by stream, so that a stable sort by step leaves each step's streams in order.
+        let mut by_stream: Vec<_> = parts.iter().enumerate().collect();
+        by_stream.sort_by_key(|(_, part)| part.stream);
+        for (index, part) in by_stream {
             for offset in part.offsets() {
                 let step = part.step(offset);
                 let at = step.entry.wrapping_sub(entries.start) as usize;
@@ -142,13 +145,12 @@ fn position<'a>(&(_, part, offset): &Ticket, parts: &[Part<'a>]) -> Position<'a>
     parts[part as usize].position(offset)
 }
 
-/// Sorts the rows of one step, stably.
+/// Sorts the rows of one step, which are in order of stream, stably.
 fn sort_ties(ties: &mut [Ticket], parts: &[Part<'_>]) {
     if ties.len() < PACKED_TIES_MIN {
         return ties.sort_by_key(|tie| position(tie, parts));
     }
     let stream = |&(_, part, _): &Ticket| parts[part as usize].stream;
-    ties.sort_by_key(stream);
     for ties in ties.chunk_by_mut(|a, b| stream(a) == stream(b)) {
         if parts[ties[0].1 as usize].layout.path_form == PathForm::Bytes {
             sort_by_path(ties, parts);
@@ -160,11 +162,15 @@ fn sort_ties(ties: &mut [Ticket], parts: &[Part<'_>]) {
 /// usually tell them apart, so they are sorted as integers, with each row's index in the low bits.
 fn sort_by_path(ties: &mut [Ticket], parts: &[Part<'_>]) {
     let paths: Vec<&[u8]> = ties.iter().map(|tie| position(tie, parts).path).collect();
-    let shared_with_first =
-        |most: usize, path: &&[u8]| paths[0][..most].iter().zip(*path).take_while(|(a, b)| a == b).count();
+    let shared_with_first = |most: usize, path: &&[u8]| {
+        let start = &paths[0][..most];
+        if path.starts_with(start) { most } else { start.iter().zip(*path).take_while(|(a, b)| a == b).count() }
+    };
     let shared = paths.iter().fold(paths[0].len(), shared_with_first);
     let pack = |(index, path): (u128, &&[u8])| {
-        (0..12).fold(0, |head, at| head << 8 | u128::from(path.get(shared + at).copied().unwrap_or(0))) << 32 | index
+        let rest = &path[shared..path.len().min(shared + 12)];
+        let [low, high] = text::inline(rest).expect("twelve bytes are inline");
+        (u128::from(high as u32) << 64 | u128::from(low)).swap_bytes() | index
     };
     let mut packed: Vec<u128> = (0..).zip(&paths).map(pack).collect();
     packed.sort_unstable();

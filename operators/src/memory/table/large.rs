@@ -22,8 +22,9 @@ pub struct Large {
     slots: Vec<u64>,
     free: Vec<u32>,
     by_hash: HashTable<u32>,
-    /// Built for the first `next_key`, and kept up from then on.
+    /// Built for the second `next_key`, and kept up from then on. One alone is cheaper as a scan.
     by_order: Option<BTreeMap<OrderKey, u32>>,
+    was_scanned: bool,
     /// The slots as the last loop sorted them, and then those added since. A removal empties it.
     looped: Vec<u32>,
     /// The slot last found. Programs often read an entry and then change it.
@@ -181,6 +182,12 @@ impl Large {
         descending: bool,
     ) -> Option<*mut u64> {
         let (shape, entry) = (&collection.element, self.locator(collection));
+        if beyond.is_none() && !std::mem::replace(&mut self.was_scanned, true) && self.by_order.is_none() {
+            let keys = self.by_hash.iter().map(|&slot| entry(slot));
+            // SAFETY: every listed slot holds a live key.
+            let by_key = |a: &*mut u64, b: &*mut u64| unsafe { order(&shape.ty, *a, *b) };
+            return if descending { keys.max_by(by_key) } else { keys.min_by(by_key) };
+        }
         // SAFETY: every listed slot holds a live key, and so does `beyond`.
         let encoded = |key: *const u64, bytes: &mut Vec<u8>| unsafe { OrderKey::of(shape, key, bytes) };
         let all = || self.by_hash.iter().map(|&slot| (encoded(entry(slot), &mut self.encoding), slot)).collect();
