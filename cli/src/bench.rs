@@ -14,10 +14,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueHint};
 use tappet::CompileError;
 use tappet::internal::{Options, RunError};
-use tappet_bench::harness::{self, Format, Plan};
+use tappet_bench::harness::{self, Format, OnCluster, Plan};
 use tappet_bench::workloads::{WORKLOADS, Workload};
 
 use crate::failure::{Failure, Outcome};
+use crate::spread::{self, ClusterFlags};
 use crate::{console, values};
 
 /// About 4 GB of stored input.
@@ -47,7 +48,7 @@ pub struct Arguments {
     runs: Option<NonZeroUsize>,
 
     /// Measure whole processes, from a JSON Lines file to another
-    #[arg(long, conflicts_with_all = ["rate", "on_the_fly"])]
+    #[arg(long, conflicts_with_all = ["rate", "on_the_fly", "cluster"])]
     files: bool,
 
     /// Make the input during each run instead of storing it first; the time then includes making it
@@ -63,7 +64,7 @@ pub struct Arguments {
     json: bool,
 
     /// Only write the input: CSV if the name ends in `.csv`, otherwise JSON Lines; `-` is standard output
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["files", "json"])]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["files", "json", "cluster"])]
     write: Option<PathBuf>,
 
     /// Be the hand-written baseline of `--files`, from standard input to standard output
@@ -93,6 +94,9 @@ pub struct Arguments {
     /// Send at another rate for a while, as in `20s..30s=400000`
     #[arg(long, value_name = "FROM..UNTIL=N", value_parser = values::peak, requires = "rate", help_heading = "Engine")]
     peak: Option<tappet::internal::engine::Peak>,
+
+    #[command(flatten)]
+    spread: ClusterFlags,
 }
 
 #[derive(Subcommand)]
@@ -134,7 +138,15 @@ fn measure(arguments: &Arguments, workload: &'static Workload, events: u64) -> R
         return Err(Failure::Usage(format!("at most {most} events are stored; more need `--on-the-fly`")));
     }
     warn_of_debug_build();
+    let settings_of_nodes = arguments.spread.settings(None);
+    let on_cluster = |cluster| OnCluster {
+        cluster,
+        settings: settings_of_nodes,
+        has_workers: !arguments.workers.is_empty(),
+        tell: spread::show,
+    };
     let plan = Plan {
+        on_cluster: arguments.spread.read()?.map(on_cluster),
         workload,
         program: arguments.program.clone(),
         events,

@@ -16,6 +16,7 @@ mod node;
 mod program;
 mod reading;
 mod run;
+mod spread;
 mod test;
 mod values;
 

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::{Args, ValueHint};
 use tappet::internal::cluster::daemon::Daemon;
 use tappet::internal::cluster::file::Cluster;
+use tappet::internal::cluster::job;
 use tappet::internal::cluster::launch::local;
 use tappet::internal::cluster::link::Endpoint;
 
@@ -78,9 +79,6 @@ pub fn job_main() -> Outcome {
     let _ = std::fs::write("/proc/self/comm", "tappet-job");
     let endpoint = Endpoint::of_job_process()
         .map_err(|error| Failure::Usage(format!("only a node can start a job process: {error}")))?;
-    // JOB: replace this loop with `tappet::internal::cluster::job::serve(endpoint).map_err(Failure::Failed)?`.
-    let mut endpoint = endpoint;
-    loop {
-        endpoint.poll(None, &mut Vec::new())?;
-    }
+    job::serve(endpoint).map_err(Failure::Failed)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
+use tappet::internal::engine::checkpoint::Recipe;
 use tappet::internal::{self, language};
 use tappet::{Compiler, Program};
 
@@ -37,7 +38,12 @@ impl CompileFlags {
 
     /// Compiles a program that is to run, and shows the warnings.
     pub fn compile(&self, path: &Path) -> Result<Program, Failure> {
-        self.link(internal::lower(&self.compiler(), internal::read_source(path)?)?)
+        self.compile_with_recipe(path).map(|(program, _)| program)
+    }
+
+    pub fn compile_with_recipe(&self, path: &Path) -> Result<(Program, Recipe), Failure> {
+        let (compiled, recipe) = internal::lower_with_recipe(&self.compiler(), internal::read_source(path)?, None)?;
+        Ok((self.link(compiled)?, recipe))
     }
 
     /// Makes a program ready to run, and shows its warnings.

@@ -97,6 +97,13 @@ pub fn bytes(text: &str) -> Result<u64, String> {
     bytes.ok_or_else(|| "expected a size such as `4096`, `64K`, `16M` or `8G`".to_owned())
 }
 
+/// A share of a whole, as a percentage or a fraction.
+pub fn share(text: &str) -> Result<f64, String> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let share = number.parse::<f64>().ok().map(|number| number / whole).filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| "expected a share from `0%` to `100%`, or from `0` to `1`".to_owned())
+}
+
 pub fn assignment(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, such as `limit=90`")?;
     Ok((name.trim().to_owned(), value.to_owned()))
@@ -122,6 +129,14 @@ mod tests {
         assert_eq!(until("+1ms"), Ok(Until::After(1_000_000)));
         assert_eq!(until("5m"), Err("a duration needs a plus sign: `+5m`".to_owned()));
         assert!(until("+-5m").is_err());
+    }
+
+    #[test]
+    fn a_share_is_a_percentage_or_a_fraction() {
+        assert_eq!([share("50%"), share("0.25"), share("0")], [Ok(0.5), Ok(0.25), Ok(0.0)]);
+        for text in ["50", "101%", "-1%", "NaN", "%"] {
+            assert!(share(text).is_err(), "{text}");
+        }
     }
 
     #[test]

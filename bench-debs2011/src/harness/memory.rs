@@ -1,8 +1,8 @@
 //! Measuring in memory: typed events in, a checksum out.
 
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use tappet::Program;
 use tappet::internal::engine::Latency;
@@ -17,7 +17,7 @@ pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
     let (program, compile_time) = compile_to_native(plan)?;
     let mut tappet: Vec<_> = plan.settings.iter().map(|_| Measured::default()).collect();
     // Before the input is stored, because a new process's peak starts from its parent's.
-    if !plan.only_tappet {
+    if !plan.only_tappet && plan.on_cluster.is_none() {
         for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
             measured.peak_bytes = peak_bytes(plan, options)?;
         }
@@ -33,9 +33,9 @@ pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
         for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
             let mut options = options.clone();
             options.measure_latency = options.rate.is_some();
-            let start = Instant::now();
-            let (checksum, report) = run_tappet(&program, input(), options)?;
-            measured.times.push(start.elapsed());
+            let Timed { checksum, report, time, longest_gap } = timed(plan, &program, input(), options)?;
+            measured.times.push(time);
+            measured.longest_gap = measured.longest_gap.max(longest_gap);
             agreed.check("Tappet", checksum)?;
             add_latency(&mut measured.latency, report.latency)?;
         }
@@ -45,7 +45,7 @@ pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
         if options.rate.is_none() && !plan.only_tappet {
             let mut options = options.clone();
             options.measure_latency = true;
-            let (checksum, report) = run_tappet(&program, input(), options)?;
+            let Timed { checksum, report, .. } = timed(plan, &program, input(), options)?;
             agreed.check("Tappet", checksum)?;
             measured.latency = report.latency;
         }
@@ -55,18 +55,43 @@ pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
     Ok(Results { plan, on_files: false, compile_time, output, tappet, baselines })
 }
 
+struct Timed {
+    checksum: Checksum,
+    report: Report,
+    time: Duration,
+    longest_gap: Option<Duration>,
+}
+
+/// On a cluster the time starts when the nodes have compiled the program.
+fn timed(plan: &Plan, program: &Program, blocks: Blocks, options: Options) -> Result<Timed, Failure> {
+    let Some(on_cluster) = &plan.on_cluster else {
+        let start = Instant::now();
+        let (checksum, report) = run_tappet(program, blocks, options)?;
+        return Ok(Timed { checksum, report, time: start.elapsed(), longest_gap: None });
+    };
+    let driver = on_cluster.connect(plan, program, &options)?;
+    let (start, (job, checksum)) = (Instant::now(), job(program, blocks, options));
+    let outcome = driver.run(internal::executable(program), job, &mut { on_cluster.tell })?;
+    let checksum = *checksum.lock().expect("nothing panics under the lock");
+    Ok(Timed { checksum, report: outcome.report, time: start.elapsed(), longest_gap: Some(outcome.longest_gap) })
+}
+
 /// One run of a program, which fails if it rejects anything.
 pub fn run_tappet(program: &Program, blocks: Blocks, options: Options) -> Result<(Checksum, Report), Failure> {
-    let executable = internal::executable(program);
-    let (sink, checksum) = ChecksumSink::new(executable.program());
+    let (job, checksum) = job(program, blocks, options);
+    let report = internal::executable(program).run(job)?;
+    let checksum = *checksum.lock().expect("nothing panics under the lock");
+    Ok((checksum, report))
+}
+
+fn job(program: &Program, blocks: Blocks, options: Options) -> (Job, Arc<Mutex<Checksum>>) {
+    let (sink, checksum) = ChecksumSink::new(internal::executable(program).program());
     let mut job = Job::default();
     job.sources.push(Box::new(BlockSource::new(program.inputs().count(), blocks)));
     job.sinks.push(Box::new(sink));
     job.on_reject = Some(Box::new(|reject| Err(std::io::Error::other(format!("an event was rejected: {reject}")))));
     job.options = options;
-    let report = executable.run(job)?;
-    let checksum = *checksum.lock().expect("nothing panics under the lock");
-    Ok((checksum, report))
+    (job, checksum)
 }
 
 fn input(plan: &Plan) -> Input {

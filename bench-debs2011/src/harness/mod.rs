@@ -1,5 +1,6 @@
 //! Runs Tappet and the baselines in turn, checks that they agree, and reports medians.
 
+mod cluster;
 mod files;
 mod memory;
 mod process;
@@ -17,6 +18,7 @@ use tappet::{Compiler, Program};
 
 use crate::workloads::Workload;
 
+pub use cluster::OnCluster;
 pub use files::file_to_file;
 pub use memory::{in_memory, run_tappet};
 pub use write::{Format, write_input};
@@ -38,6 +40,7 @@ pub struct Plan {
     pub on_the_fly: bool,
     /// The `tappet` binary, for what needs a process of its own.
     pub binary: PathBuf,
+    pub on_cluster: Option<OnCluster>,
 }
 
 pub struct Results<'a> {
@@ -57,6 +60,8 @@ pub struct Measured {
     pub times: Vec<Duration>,
     pub peak_bytes: Option<u64>,
     pub latency: Option<Latency>,
+    /// On a cluster, the longest time between the output of two batches.
+    pub longest_gap: Option<Duration>,
 }
 
 pub struct Rival {

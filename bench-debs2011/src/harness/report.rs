@@ -21,7 +21,7 @@ impl Results<'_> {
                 let (speed, ratio) = (self.speed(&rival.times) as u64, self.ratio(options, measured, rival));
                 json!({ "name": rival.name, "events_per_second": speed, "ratio": ratio })
             });
-            json!({
+            let mut object = json!({
                 "workload": self.plan.workload.name,
                 "events": self.plan.events,
                 "runs": self.plan.runs,
@@ -36,13 +36,30 @@ impl Results<'_> {
                 "latency_us": measured.latency.as_ref().map(|latency| latency_json(&latency.end_to_end)),
                 "stages": stages.collect::<Vec<_>>(),
                 "baselines": baselines.collect::<Vec<_>>(),
-            })
+            });
+            if let Some(on_cluster) = &self.plan.on_cluster {
+                object["workers"] = json!(on_cluster.has_workers.then_some(options.workers));
+                object["slices"] = json!(options.slices);
+                object["nodes"] = json!(on_cluster.cluster.nodes.len());
+                object["longest_gap_us"] = json!(measured.longest_gap.map(|gap| gap.as_micros() as u64));
+            }
+            object
         });
         objects.collect()
     }
 
     fn contenders(&self) -> impl Iterator<Item = (&Options, &Measured)> {
         self.plan.settings.iter().zip(&self.tappet)
+    }
+
+    fn label(&self, options: &Options) -> String {
+        let workers = counted(options.workers.get(), "worker");
+        let size = match &self.plan.on_cluster {
+            Some(on) if on.has_workers => format!("{} of {workers}", counted(on.cluster.nodes.len(), "node")),
+            Some(on) => counted(on.cluster.nodes.len(), "node"),
+            None => workers,
+        };
+        format!("Tappet, {size}, batch {}", options.batch)
     }
 
     fn rivals_of(&self, options: &Options) -> impl Iterator<Item = &Rival> {
@@ -75,7 +92,7 @@ impl Results<'_> {
             rows.push(self.speed_cells(format!("{}{}", rival.name, workers.unwrap_or_default()), &rival.times));
         }
         for (options, measured) in self.contenders() {
-            let mut row = self.speed_cells(label(options), &measured.times);
+            let mut row = self.speed_cells(self.label(options), &measured.times);
             row.push(measured.peak_bytes.map_or("-".to_owned(), |bytes| format!("{:.1}", bytes as f64 / 1e6)));
             rows.push(row);
         }
@@ -93,7 +110,7 @@ impl Results<'_> {
         let rows = self.contenders().map(|(options, measured)| {
             let ratios = self.rivals_of(options).filter_map(|rival| self.ratio(options, measured, rival));
             let to_first = (self.tappet.len() > 1).then(|| self.speed(&measured.times) / self.speed(&first.times));
-            [label(options)].into_iter().chain(ratios.chain(to_first).map(|ratio| format!("{ratio:.2}"))).collect()
+            [self.label(options)].into_iter().chain(ratios.chain(to_first).map(|ratio| format!("{ratio:.2}"))).collect()
         });
         [heading].into_iter().chain(rows).collect()
     }
@@ -106,7 +123,7 @@ impl Results<'_> {
         let mut rows = Vec::new();
         for (options, measured) in self.contenders() {
             if let Some(latency) = &measured.latency {
-                rows.push(row(format!("{}, end to end", label(options)), &latency.end_to_end));
+                rows.push(row(format!("{}, end to end", self.label(options)), &latency.end_to_end));
                 rows.extend(latency.stages.iter().map(|(name, latency)| row(format!("  {name}"), latency)));
             }
         }
@@ -131,6 +148,9 @@ impl fmt::Display for Results<'_> {
         writeln!(f, "compiled to native code in {:.1} ms", self.compile_time.as_secs_f64() * 1e3)?;
         let checked = if self.baselines.is_empty() { "not checked against a baseline" } else { "the same from all" };
         writeln!(f, "output: {}, {checked}", self.output)?;
+        if let Some(gap) = self.tappet.iter().filter_map(|measured| measured.longest_gap).max() {
+            writeln!(f, "longest gap in output: {:.1} ms", gap.as_secs_f64() * 1e3)?;
+        }
         [self.speed_table(), self.ratio_table(), self.latency_table()].iter().try_for_each(|rows| write_table(rows, f))
     }
 }
@@ -153,10 +173,6 @@ fn write_table(rows: &[Vec<String>], f: &mut fmt::Formatter<'_>) -> fmt::Result 
 
 fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
     texts.map(str::to_owned).into()
-}
-
-fn label(options: &Options) -> String {
-    format!("Tappet, {}, batch {}", counted(options.workers.get(), "worker"), options.batch)
 }
 
 fn counted(count: usize, noun: &str) -> String {

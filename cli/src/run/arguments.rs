@@ -12,6 +12,7 @@ use tappet::internal::{Options, Until};
 use super::state::StateFlags;
 use crate::program::CompileFlags;
 use crate::reading::ReadFlags;
+use crate::spread::ClusterFlags;
 use crate::values;
 
 #[derive(Args)]
@@ -86,6 +87,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     tuning: Tuning,
+
+    #[command(flatten)]
+    pub spread: ClusterFlags,
 }
 
 #[derive(Args)]
@@ -112,11 +116,15 @@ struct Tuning {
     rate: Option<NonZeroU64>,
 
     /// Use the reference interpreter instead of native code
-    #[arg(long)]
+    #[arg(long, conflicts_with = "cluster")]
     interpret: bool,
 }
 
 impl Arguments {
+    pub fn workers(&self) -> Option<NonZeroUsize> {
+        self.tuning.workers
+    }
+
     pub fn options(&self) -> Options {
         let (tuning, mut options) = (&self.tuning, Options::default());
         options.workers = tuning.workers.unwrap_or(options.workers);

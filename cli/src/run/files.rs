@@ -55,10 +55,10 @@ pub fn refuse_clashes(
     program: &Path,
     inputs: &[Route],
     outputs: &[Route],
-    rejects: Option<&Path>,
+    logs: &[(&str, &Path)],
 ) -> Result<(), Failure> {
     let shown = |path: &Path| if is_dash(path) { "standard output".to_owned() } else { path.display().to_string() };
-    for path in outputs.iter().map(|route| route.path.as_path()).chain(rejects) {
+    for path in outputs.iter().map(|route| route.path.as_path()).chain(logs.iter().map(|log| log.1)) {
         let Some(identity) = Identity::of_output(path) else { continue };
         let is = |read: &Path| Identity::of_input(read).as_ref() == Some(&identity);
         // By its extension too, which covers the files that the program uses.
@@ -71,14 +71,17 @@ pub fn refuse_clashes(
         };
         return Err(Failure::Usage(format!("will not write to {}: it is {role}", shown(path))));
     }
-    let Some(rejects) = rejects else { return Ok(()) };
-    let identity = Identity::of_output(rejects);
-    let shares = |route: &Route| match identity {
-        Some(_) => Identity::of_output(&route.path) == identity,
-        None => is_dash(rejects) && is_dash(&route.path),
-    };
-    if outputs.iter().any(shares) {
-        return Err(Failure::Usage(format!("{} cannot take both an output and `--rejects`", shown(rejects))));
+    for (index, &(flag, path)) in logs.iter().enumerate() {
+        let identity = Identity::of_output(path);
+        let shares = |other: &Path| match identity {
+            Some(_) => Identity::of_output(other) == identity,
+            None => is_dash(path) && is_dash(other),
+        };
+        let others = outputs.iter().map(|route| ("an output".to_owned(), route.path.as_path()));
+        let mut others = others.chain(logs[..index].iter().map(|&(flag, path)| (format!("`{flag}`"), path)));
+        if let Some((other, _)) = others.find(|(_, other)| shares(other)) {
+            return Err(Failure::Usage(format!("{} cannot take both {other} and `{flag}`", shown(path))));
+        }
     }
     Ok(())
 }

@@ -18,7 +18,9 @@ use std::time::Instant;
 
 use indicatif::ProgressBar;
 use tappet::Program;
+use tappet::internal::cluster::driver::{Driver, Notice};
 use tappet::internal::connectors::{self, Destination, OutputSpec};
+use tappet::internal::engine::checkpoint::Recipe;
 use tappet::internal::events::Position;
 use tappet::internal::{self, Job, Sink, ir};
 
@@ -29,14 +31,14 @@ use self::routes::Route;
 use self::state::State;
 use self::stop::Stop;
 use self::summary::Summary;
-use crate::console;
 use crate::failure::{Failure, Outcome, REJECTED};
 use crate::reading::{self, is_dash};
+use crate::{console, spread};
 
 pub fn main(arguments: Arguments) -> Outcome {
     let started = Instant::now();
     let mut state = State::open(&arguments)?;
-    let program = compile(&arguments, state.as_mut())?;
+    let (program, recipe) = compile(&arguments, state.as_mut())?;
     let executable = internal::executable(&program);
     let ir = executable.program();
 
@@ -45,9 +47,12 @@ pub fn main(arguments: Arguments) -> Outcome {
     let outputs = routes::output_routes(&arguments.output, &program.outputs().collect::<Vec<_>>())?;
     let rejects_path = arguments.rejects.as_deref();
     rejects_path.map(reading::refuse_address).transpose()?;
-    files::refuse_clashes(&arguments.program, &inputs, &outputs, rejects_path)?;
+    let logs = [("--rejects", rejects_path), ("--timeline", arguments.spread.timeline.as_deref())];
+    let logs: Vec<_> = logs.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect();
+    files::refuse_clashes(&arguments.program, &inputs, &outputs, &logs)?;
+    let cluster = arguments.spread.read()?;
     state.as_mut().map(|state| state.check(ir, &outputs)).transpose()?;
-    files::check_writable(outputs.iter().map(|route| route.path.as_path()).chain(rejects_path))?;
+    files::check_writable(outputs.iter().map(|route| route.path.as_path()).chain(logs.iter().map(|log| log.1)))?;
 
     let live = arguments.follow || ir.inputs.iter().any(|input| input.spec.live);
     let stop = Arc::new(Stop::default());
@@ -60,9 +65,17 @@ pub fn main(arguments: Arguments) -> Outcome {
     job.options = arguments.options();
     let (opened, sources): (Vec<_>, Vec<_>) = sources::open_all(&arguments, ir, &inputs, &stop)?.into_iter().unzip();
     job.sources = opened;
+    let bar = ProgressBar::hidden();
+    let mut tell = |notice| match notice {
+        Notice::News(_) if arguments.quiet => {}
+        notice => bar.suspend(|| spread::show(notice)),
+    };
+    let settings = arguments.spread.settings(arguments.workers());
+    let connect = |cluster| Driver::connect(cluster, (executable, &recipe), &job.options, &settings, &mut tell);
+    let driver = cluster.map(connect).transpose()?;
     let sink = |(index, route)| create(&arguments, ir, route, state.as_ref().map(|state| state.position(index)));
     job.sinks = outputs.iter().enumerate().map(sink).collect::<Result<_, _>>()?;
-    let (bar, from) = (ProgressBar::hidden(), state.as_ref().and_then(|state| state.position(outputs.len())));
+    let from = state.as_ref().and_then(|state| state.position(outputs.len()));
     let rejects = Rejects::create(rejects_path, from.as_ref(), arguments.strict, bar.clone())?;
     let rejects = Arc::new(Mutex::new(rejects));
     let handler = rejects.clone();
@@ -75,7 +88,10 @@ pub fn main(arguments: Arguments) -> Outcome {
     let shares_screen =
         outputs.iter().any(|route| is_dash(&route.path)) && (io::stdout().is_terminal() || files::stdout_is_pipe());
     let show_bar = io::stderr().is_terminal() && !(arguments.quiet || live || typing || shares_screen);
-    let run = |job| executable.run(job);
+    let run = |job| match driver {
+        Some(driver) => driver.run(executable, job, &mut tell).map(|outcome| outcome.report),
+        None => executable.run(job),
+    };
     let run = || match state {
         Some(state) => {
             state.warn_of_streams(outputs.iter().map(|route| route.path.as_path()).chain(rejects_path));
@@ -83,7 +99,7 @@ pub fn main(arguments: Arguments) -> Outcome {
         }
         None => run(job),
     };
-    let outcome = Monitor { sources: &sources, rejects: &rejects, bar, show_bar }.watch(run);
+    let outcome = Monitor { sources: &sources, rejects: &rejects, bar: bar.clone(), show_bar }.watch(run);
     let flushed = rejects.lock().expect("no holder panics").flush();
     let report = outcome?;
     flushed?;
@@ -94,18 +110,18 @@ pub fn main(arguments: Arguments) -> Outcome {
     Ok(if report.rejected.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REJECTED) })
 }
 
-fn compile(arguments: &Arguments, state: Option<&mut State<'_>>) -> Result<Program, Failure> {
+fn compile(arguments: &Arguments, state: Option<&mut State<'_>>) -> Result<(Program, Recipe), Failure> {
     let path = &arguments.program;
     if let Some(meant) = arguments.sources.iter().find(|source| files::is_program(source) && !files::is_program(path)) {
         let (meant, data) = (meant.display(), path.display());
         return Err(Failure::Usage(format!("the program comes first: `tappet run {meant} {data}`")));
     }
-    let program = state.map_or_else(|| arguments.compile.compile(path), State::compile)?;
+    let (program, recipe) = state.map_or_else(|| arguments.compile.compile_with_recipe(path), State::compile)?;
     let firsts = (program.inputs().next(), program.outputs().next());
     let lack = match firsts {
         (None, _) => "no `input`; `tappet infer FILE` writes one that fits a sample".to_owned(),
         (Some(input), None) => format!("no `output`; add one, such as `output all = {input}`"),
-        _ => return Ok(program),
+        _ => return Ok((program, recipe)),
     };
     Err(Failure::Usage(format!("{} has {lack}", path.display())))
 }

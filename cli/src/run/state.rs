@@ -53,7 +53,7 @@ impl<'a> State<'a> {
     }
 
     /// A run that resumes is compiled with the library that it started with.
-    pub fn compile(&mut self) -> Result<Program, Failure> {
+    pub fn compile(&mut self) -> Result<(Program, Recipe), Failure> {
         let (flags, saved) = (&self.arguments.compile, self.saved.as_ref().map(|saved| &saved.purpose().recipe));
         let source = internal::read_source(&self.arguments.program)?;
         if saved.is_some_and(|saved| saved.files.first().is_none_or(|(_, text)| *text != source.text)) {
@@ -64,8 +64,8 @@ impl<'a> State<'a> {
         if let Some(change) = saved.and_then(|saved| recipe_change(saved, &recipe)) {
             return Err(self.refuse(change));
         }
-        self.purpose.recipe = recipe;
-        flags.link(compiled)
+        self.purpose.recipe = recipe.clone();
+        Ok((flags.link(compiled)?, recipe))
     }
 
     /// Refuses outputs and inputs that cannot be resumed, and flags that are not those of the checkpoint.

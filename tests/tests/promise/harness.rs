@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
 use tappet::internal::events::{Encoder, EventRef, Reject, Sink, Type, json};
-use tappet::internal::{Executable, Job, Options, RunError, Snapshot, Until, executable, ir};
+use tappet::internal::{Executable, Job, Options, Report, RunError, Snapshot, Until, executable, ir};
 use tappet::{CompileError, Compiler, Program};
 
 use crate::inputs::{Record, sources};
@@ -99,6 +99,17 @@ impl Task {
     }
 
     pub fn run_part(&self, setup: Setup, resume: Option<Snapshot>, entries: Option<u64>) -> (Trace, Option<Snapshot>) {
+        self.run_with(setup, |executable, mut job| {
+            (job.resume, job.options.suspend_after) = (resume, entries);
+            executable.run(job)
+        })
+    }
+
+    pub fn run_with(
+        &self,
+        setup: Setup,
+        run: impl FnOnce(&Executable, Job) -> Result<Report, RunError>,
+    ) -> (Trace, Option<Snapshot>) {
         let ir = self.ir();
         let types = ir.outputs.iter().map(|output| (output.name.clone(), ir.streams[output.stream].event.clone()));
         let encoder = Lines(types.collect());
@@ -116,7 +127,6 @@ impl Task {
             heard.lock().unwrap().push(reject.clone());
             Ok(())
         }));
-        job.resume = resume;
         job.options.interpret = setup.interpret;
         job.options.workers = count(setup.workers);
         job.options.slices = Some(count(setup.slices));
@@ -124,9 +134,8 @@ impl Task {
         job.options.until = self.until;
         job.options.strict = self.strict;
         job.options.state_bytes_max = self.state_bytes_max;
-        job.options.suspend_after = entries;
 
-        let outcome = self.executable().run(job);
+        let outcome = run(self.executable(), job);
         let sinks = texts.iter().map(|text| String::from_utf8(text.lock().unwrap().clone()).expect("output is UTF-8"));
         let trace = Trace { sinks: sinks.collect(), rejects: rejects.lock().unwrap().clone(), ..Trace::default() };
         match outcome {

@@ -13,6 +13,7 @@ mod inputs;
 mod isolate;
 mod large;
 mod ledger;
+mod pieces;
 mod random;
 mod script;
 mod semantics;

@@ -158,3 +158,60 @@ fn skip(ty: &Type, bytes: &mut &[u8]) -> Result<(), Malformed> {
         scalar => wire::take_bytes(scalar.words() * 8, bytes).map(drop),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tappet_events::Value;
+
+    use super::*;
+
+    #[test]
+    fn each_rule_refuses_a_row_that_breaks_only_it() {
+        let ty = Type::record([
+            ("flag", Type::Bool),
+            ("absent", Type::Int.optional()),
+            ("short", Type::Text),
+            ("key", Type::Text),
+            ("names", Type::List(Arc::new(Type::Text))),
+        ]);
+        let (short, long) = (Value::text("né"), Value::text("a text that is not inline"));
+        let names = Value::List([short.clone()].into());
+        let mut rows = Rows::new(13);
+        rows.push_value(&ty, &Value::Record(vec![Value::Bool(true), Value::Null, short, long, names]));
+        rows.words.extend([7, 3, hash::HAS_LONG_TEXT, rows.heap.len() as u64]);
+        rows.heap.extend([1, 0, 0, 0, 9]);
+        let mut rules = RowRules { step: 9, key: Some((11, vec![5])), path: Some(12), ..RowRules::default() };
+        rules.add(&ty, 0);
+        let allows = |rows: &Rows| rules.allow(&rows.words, &rows.heap, Step { now: 8, entry: 4 });
+        assert!(allows(&rows));
+
+        type Damage = fn(&mut Rows);
+        let damages: [(&str, Damage); 18] = [
+            ("a bool of 2", |rows| rows.words[0] = 2),
+            ("a flag of 2", |rows| rows.words[1] = 2),
+            ("a null with a value", |rows| rows.words[2] = 1),
+            ("inline text that is not UTF-8", |rows| rows.words[3] |= 0xff),
+            ("inline text with more after it", |rows| rows.words[4] |= 1),
+            ("inline text of 16 bytes", |rows| rows.words[4] = 16 << 56),
+            ("long text outside the heap", |rows| rows.words[5] = u64::MAX),
+            ("long text that runs past the heap", |rows| rows.words[6] = u64::MAX),
+            ("long text that would fit inline", |rows| rows.words[6] = LONG | 15),
+            ("long text that is not UTF-8", |rows| rows.heap[0] = 0xff),
+            ("a collection outside the heap", |rows| rows.words[7] = 1000),
+            ("a collection that is cut short", |rows| rows.words[8] -= 1),
+            ("a collection with more after it", |rows| rows.words[8] += 1),
+            ("a time after the batch", |rows| rows.words[9] = 9),
+            ("an entry after the batch", |rows| rows.words[10] = 5),
+            ("a long key without its mark", |rows| rows.words[11] = 0),
+            ("a path outside the heap", |rows| rows.words[12] += 2),
+            ("a path that runs past the heap", |rows| _ = rows.heap.pop()),
+        ];
+        for (name, damage) in damages {
+            let mut damaged = rows.clone();
+            damage(&mut damaged);
+            assert!(!allows(&damaged), "{name}");
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The thread that checks, merges, encodes and writes each batch's output.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::task::Waker;
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use tappet_engine::outlet::{Delivery, Outlet};
+use tappet_engine::pieces::{Address, Chunk, Header, Latencies, Pieces};
+use tappet_engine::{Report, RunError};
+use tappet_replication::Received;
+
+use super::failed;
+use super::kept::Taken;
+use super::timeline::Interval;
+use crate::job::protocol::{label, unpack_chunk, unpack_words};
+
+/// The longest that output stays in a sink's buffer, as long as more keeps coming.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+
+type Arrived = (Header, Taken, Vec<Received>);
+
+pub struct Output<'scope> {
+    /// The bound on batches in flight bounds it.
+    queue: Sender<Arrived>,
+    written: Arc<AtomicU64>,
+    thread: ScopedJoinHandle<'scope, (Writer<'scope>, Result<(), RunError>)>,
+}
+
+struct Writer<'a> {
+    outlet: Outlet,
+    pieces: &'a Pieces,
+    latencies: Option<&'a Latencies>,
+    interval: Option<Arc<Interval>>,
+    pending_timers: u64,
+    last_write: Option<Instant>,
+    longest_gap: Duration,
+}
+
+impl<'scope> Output<'scope> {
+    pub fn start(
+        scope: &'scope Scope<'scope, '_>,
+        outlet: Outlet,
+        pieces: &'scope Pieces,
+        strict: bool,
+        (latencies, interval): (Option<&'scope Latencies>, Option<Arc<Interval>>),
+        waker: Waker,
+    ) -> Output<'scope> {
+        let ((queue, arrivals), written) = (mpsc::channel(), Arc::new(AtomicU64::new(0)));
+        let (last_write, longest_gap, count) = (None, Duration::ZERO, written.clone());
+        let mut writer = Writer { outlet, pieces, latencies, interval, pending_timers: 0, last_write, longest_gap };
+        let thread = scope.spawn(move || {
+            let outcome = writer.write_all(&arrivals, strict, |batches| {
+                count.store(batches, SeqCst);
+                waker.wake_by_ref();
+            });
+            (writer, outcome)
+        });
+        Output { queue, written, thread }
+    }
+
+    pub fn give(&self, header: Header, taken: Taken, chunks: Vec<Received>) {
+        // A thread that has ended says why in `finish`.
+        let _ = self.queue.send((header, taken, chunks));
+    }
+
+    /// The number of batches that have been written. The waker is woken when it rises.
+    pub fn written(&self) -> u64 {
+        self.written.load(SeqCst)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.thread.is_finished()
+    }
+
+    /// Writes what it has been given and closes the sinks. Also gives the longest gap between two batches.
+    pub fn finish(self, outcome: Result<(), RunError>) -> Result<(Report, Duration), RunError> {
+        drop(self.queue);
+        let (writer, written) = self.thread.join().map_err(|_| failed("the output stopped on an internal error"))?;
+        let mut report = writer.outlet.finish(written.and(outcome))?;
+        report.pending_timers = writer.pending_timers;
+        Ok((report, writer.longest_gap))
+    }
+}
+
+impl Writer<'_> {
+    fn write_all(&mut self, arrivals: &Receiver<Arrived>, strict: bool, done: impl Fn(u64)) -> Result<(), RunError> {
+        let encoders = self.outlet.sinks().iter().map(|sink| (sink.outputs().to_vec(), sink.encoder())).collect();
+        let (mut stage, mut delivery) = (self.pieces.output_stage(encoders, strict), Delivery::default());
+        let (mut next, mut flushed) = (arrivals.recv().ok(), Instant::now());
+        while let Some((header, Taken { rejects, due, events, checkpoint }, received)) = next {
+            let chunks = self.read(&header, &received)?;
+            stage.encode(&header, &chunks, rejects, &mut delivery);
+            self.outlet.deliver(&delivery)?;
+            if checkpoint {
+                self.outlet.mark()?;
+            }
+            done(header.batch + 1);
+
+            let now = Instant::now();
+            // The last batch may have the work of `on end`, which is no pause.
+            let gap = self
+                .last_write
+                .replace(now)
+                .filter(|_| header.ending.is_none())
+                .map_or(Duration::ZERO, |last| now - last);
+            self.longest_gap = self.longest_gap.max(gap);
+            self.latencies.inspect(|latencies| latencies.record_end_to_end(due, events));
+            self.interval.as_ref().inspect(|interval| interval.record(due, events, gap));
+
+            next = arrivals.try_recv().ok();
+            if next.is_none() || now - flushed >= FLUSH_INTERVAL {
+                self.outlet.flush()?;
+                flushed = now;
+            }
+            next = next.or_else(|| arrivals.recv().ok());
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, header: &Header, received: &[Received]) -> Result<Vec<Chunk>, RunError> {
+        let mut chunks = Vec::new();
+        for Received { from, edge, bytes } in received {
+            let (stage, mut words) = (usize::from(from.stage), unpack_words(bytes));
+            match (*edge, self.latencies) {
+                (label::TIMERS, _) => self.pending_timers = words.fold(self.pending_timers, u64::saturating_add),
+                (label::TIMING, Some(latencies)) => {
+                    let finished_ns = words.next().unwrap_or(0);
+                    let sent: Vec<_> = std::iter::from_fn(|| Some((words.next()?, words.next()? as usize))).collect();
+                    latencies.record_stage(stage, &sent, finished_ns);
+                }
+                _ => match unpack_chunk(self.pieces, header, bytes) {
+                    Ok((_, chunk)) if self.pieces.address(&chunk) == Address::Sinks => chunks.push(chunk),
+                    _ => return Err(failed(format!("`{}` sent damaged rows", self.pieces.stage_name(stage)))),
+                },
+            }
+        }
+        Ok(chunks)
+    }
+}
