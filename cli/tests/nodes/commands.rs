@@ -38,6 +38,17 @@ fn up_starts_only_what_is_down() {
 }
 
 #[test]
+fn a_node_is_not_forgotten_when_its_file_is_replaced() {
+    let site = Site::running(1);
+    let pid = site.pids()[0];
+    site.tappet("cluster init c.toml --local 1 --force").exits(0);
+    site.tappet("cluster up c.toml").exits(1).says("its old address").says(&format!("pid {pid}"));
+    site.tappet("cluster down c.toml").exits(0).says("was killed");
+    until(|| is_dead(pid));
+    site.tappet("cluster up c.toml").exits(0);
+}
+
+#[test]
 fn launches_may_race() {
     let site = Site::local(2);
     thread::scope(|scope| {

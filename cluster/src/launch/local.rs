@@ -5,7 +5,7 @@
 
 use std::env;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
@@ -39,10 +39,15 @@ fn lock(file: &File, command: libc::c_int) -> io::Result<libc::flock> {
     }
 }
 
-/// Marks this process as the node, until the file is closed.
+/// Marks this process as the node, until the file is closed. The file says where the node listens.
 pub fn claim(cluster: &Cluster, node: &Node) -> Result<File, String> {
     let path = file_of(cluster, node, "lock");
-    let claimed = File::create(&path).and_then(|file| lock(&file, libc::F_SETLK).map(|_| file));
+    let claimed = OpenOptions::new().append(true).create(true).open(&path).and_then(|mut file| {
+        lock(&file, libc::F_SETLK)?;
+        file.set_len(0)?;
+        file.write_all(node.listen.as_bytes())?;
+        Ok(file)
+    });
     claimed.map_err(|error| format!("cannot lock {}: {error}", path.display()))
 }
 
@@ -64,7 +69,11 @@ pub fn kill(cluster: &Cluster, node: &Node) -> Result<(), String> {
 
 /// Returns once the node listens. It does nothing if the node runs already.
 pub fn start(cluster: &Cluster, node: &Node) -> Result<(), String> {
-    if pid(cluster, node).is_some() {
+    if let Some(pid) = pid(cluster, node) {
+        let listen = fs::read_to_string(file_of(cluster, node, "lock")).unwrap_or_default();
+        if !listen.is_empty() && listen != node.listen {
+            return Err(format!("it still runs at its old address, {listen}; kill pid {pid} first"));
+        }
         return Ok(());
     }
     let path = log_path(cluster, node);
