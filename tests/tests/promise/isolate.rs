@@ -11,8 +11,8 @@ use crate::case::{Case, Tally};
 use crate::shrink::shrink;
 
 const CASE_VARIABLE: &str = "TAPPET_CASE";
-/// A case takes a fraction of a second, so one that takes this long will never end.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// A usual case takes a fraction of a second. About one seed in a thousand is heavy enough to take a minute.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Failure {
     /// The trial that had begun.

@@ -41,7 +41,12 @@ fn random_events(count: usize, keys: usize) -> String {
     let random = Random::new(1, "large");
     let event = |index: usize| {
         let key = random.below(keys);
-        format!("{} {}{key} {}", index / 200, if key % 3 == 0 { "a-key-that-is-long-" } else { "" }, random.below(1000))
+        format!(
+            "{} {}{key} {}",
+            index / 200,
+            if key.is_multiple_of(3) { "a-key-that-is-long-" } else { "" },
+            random.below(1000)
+        )
     };
     (0..count).map(event).collect::<Vec<_>>().join(",")
 }
