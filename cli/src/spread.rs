@@ -10,6 +10,7 @@ use tappet::internal::cluster::file::Cluster;
 use tappet::internal::connectors::printable;
 
 use crate::failure::Failure;
+use crate::reading::is_dash;
 use crate::{console, values};
 
 const MODES: [(&str, Replication); 3] =
@@ -47,6 +48,9 @@ pub struct ClusterFlags {
 
 impl ClusterFlags {
     pub fn read(&self) -> Result<Option<Cluster>, Failure> {
+        if self.timeline.as_deref().is_some_and(is_dash) {
+            return Err(Failure::Usage("`--timeline` takes a file, not standard output".to_owned()));
+        }
         self.cluster.as_deref().map(Cluster::read).transpose().map_err(Failure::Usage)
     }
 

@@ -68,9 +68,9 @@ impl Kept {
 
     /// Lets go of the batches before `end` that a state as of `covered` includes, and of any for which there is no room.
     pub fn release(&mut self, end: u64, covered: Step) {
+        let is_covered = |entry: &Entry| entry.header.last <= covered && !entry.wants_states;
         while self.first < end
-            && let Some(entry) =
-                self.entries.pop_front_if(|entry| entry.header.last <= covered || self.bytes > KEPT_BYTES_MAX)
+            && let Some(entry) = self.entries.pop_front_if(|entry| is_covered(entry) || self.bytes > KEPT_BYTES_MAX)
         {
             (self.first, self.bytes) = (self.first + 1, self.bytes - entry.bytes());
             self.forgotten = Some(entry.header.last);
@@ -80,5 +80,44 @@ impl Kept {
     /// Whether every batch after `step` is here.
     pub fn follows(&self, step: Step) -> bool {
         self.forgotten.is_none_or(|forgotten| forgotten <= step)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tappet_replication::{Bytes, Target};
+
+    use super::*;
+
+    const STEP: fn(u64) -> Step = |entry| Step { now: 0, entry };
+
+    /// Each batch ends with the entry after its number.
+    fn kept(batches: u64, chunks_in_each: usize) -> Kept {
+        let (mut kept, bytes) = (Kept::default(), Bytes::from(vec![0; 1 << 20]));
+        for batch in 0..batches {
+            let words = [batch, 0, batch + 1, batch + 2, 0, batch + 1, 0].map(u64::to_le_bytes);
+            let header = Header::read(&mut words.as_flattened()).unwrap();
+            let chunks = vec![Chunk { to: Target::Driver, edge: 0, bytes: bytes.clone() }; chunks_in_each];
+            kept.push(Entry { header, chunks, taken: None, wants_states: false });
+        }
+        kept
+    }
+
+    #[test]
+    fn a_batch_stays_until_it_has_come_back_and_a_checkpoint_covers_it() {
+        let mut kept = kept(5, 1);
+        kept.release(1, STEP(3));
+        assert_eq!(kept.first(), 1);
+        kept.release(5, STEP(3));
+        assert_eq!((kept.first(), kept.end(), kept.wants_checkpoint()), (3, 5, false));
+        assert!(kept.follows(STEP(3)) && !kept.follows(STEP(2)));
+    }
+
+    #[test]
+    fn past_the_limit_the_oldest_go_and_only_a_later_checkpoint_can_be_replayed_from() {
+        let mut kept = kept(6, 300);
+        kept.release(6, Step::START);
+        assert_eq!((kept.first(), kept.wants_checkpoint()), (3, true));
+        assert!(!kept.follows(Step::START) && kept.follows(STEP(4)));
     }
 }

@@ -34,6 +34,8 @@ use crate::job::protocol::Terms;
 use crate::job::usual_workers;
 
 const USUAL_REPLICAS: usize = 2;
+/// Messages grow with the slices, so a large cluster does not get one for every thread unless it asks.
+const USUAL_SLICES_MAX: usize = 256;
 /// How long the first node has to answer at the start.
 const START_WAIT: Duration = Duration::from_secs(15);
 
@@ -109,7 +111,8 @@ impl Driver {
         }
         let workers = settings.workers.map(usize::from);
         let threads = |node| workers.unwrap_or_else(|| usual_workers(nodes::on_host_of(&cluster, node)));
-        let pieces = Pieces::new(executable, options, cluster.nodes.iter().map(|node| threads(&node.address)).sum())?;
+        let threads: usize = cluster.nodes.iter().map(|node| threads(&node.address)).sum();
+        let pieces = Pieces::new(executable, options, threads.min(USUAL_SLICES_MAX))?;
         let terms = Terms {
             run: draw_run_id()?,
             recipe: recipe.to_bytes(),

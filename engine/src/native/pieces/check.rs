@@ -27,7 +27,7 @@ struct RowRules {
     /// Each with the first value that it may not have.
     bounded: Vec<(usize, u64)>,
     /// Each flag with the words that are zero when it is.
-    optionals: Vec<(usize, usize)>,
+    optionals: Vec<(usize, Vec<usize>)>,
     texts: Vec<usize>,
     collections: Vec<(usize, Type)>,
     /// The hash, and the key's texts.
@@ -78,8 +78,10 @@ impl RowRules {
             Type::Bool => self.bounded.push((at, 2)),
             Type::Text => self.texts.push(at),
             Type::Optional(inner) => {
-                self.optionals.push((at, inner.words()));
                 self.add(inner, at + 1);
+                // A collection is written to the heap even within a null.
+                let is_plain = |word: &usize| self.collections.iter().all(|(at, _)| !(*at..at + 2).contains(word));
+                self.optionals.push((at, (at + 1..=at + inner.words()).filter(is_plain).collect()));
             }
             Type::Record(fields) => {
                 for field in fields.iter() {
@@ -95,8 +97,8 @@ impl RowRules {
     #[inline]
     fn allow(&self, row: &[u64], heap: &[u8], last: Step) -> bool {
         let step = Step { now: row[self.step] as i64, entry: row[self.step + 1] };
-        let is_optional = |&(at, words): &(usize, usize)| match row[at] {
-            0 => row[at + 1..][..words].iter().all(|&word| word == 0),
+        let is_optional = |(at, words): &(usize, Vec<usize>)| match row[*at] {
+            0 => words.iter().all(|&at| row[at] == 0),
             flag => flag == 1,
         };
         // Without the mark, the position of a key's long text would be taken for an address.
