@@ -119,12 +119,16 @@ impl<'a, 'scope> Run<'a, 'scope> {
 
     /// Gives the loss that ended the attempt, if one did.
     fn drive(&mut self, attempt: &mut Attempt) -> Result<Option<Loss>, RunError> {
-        let mut changes = Vec::new();
+        let (mut changes, mut reviewed) = (Vec::new(), Duration::MAX);
         loop {
             self.note_written(attempt);
             self.submit(attempt);
             if attempt.core.wake_at() <= attempt.started.elapsed() {
                 attempt.tell(DriverInput::Tick);
+            }
+            // Any input may bring a heartbeat, so a tick is no sign of one.
+            if reviewed != attempt.core.wake_at() {
+                reviewed = attempt.core.wake_at();
                 self.review(attempt)?;
             }
             while let Some(action) = attempt.core.poll_action() {

@@ -91,7 +91,12 @@ impl Terms {
         }
         let shape = Shape::new(stages.into_iter().skip(1)).map_err(|error| error.to_string())?;
         let Terms { replicas, replication, passive_above, passive_buffer_bytes, .. } = *self;
-        Ok(Config { replicas, replication, passive_above, passive_buffer_bytes, ..Config::new(self.run, shape) })
+        let mut config =
+            Config { replicas, replication, passive_above, passive_buffer_bytes, ..Config::new(self.run, shape) };
+        // Snapshots and restores hold up a worker, and add up. The fewer the slices, the larger each is.
+        let most_slices = self.slices.iter().max().copied().unwrap_or(1);
+        config.limits.rebuilds = config.limits.rebuilds.min(most_slices.div_ceil(4));
+        Ok(config)
     }
 }
 
