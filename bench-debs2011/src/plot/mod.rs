@@ -76,7 +76,8 @@ impl Timeline {
         let legend = if names.len() <= NODE_COLOURS.len() { &series[..] } else { &[] };
         let percent = |node: &Node| node.load.map(|load| load * 100.0);
         let highest = most(self.samples.iter().flat_map(|sample| &sample.nodes).filter_map(percent));
-        let panel = canvas.panel("Load (%)", 110.0, Axis::linear(highest.max(100.0), 4.0), legend);
+        let panel =
+            canvas.panel("Load if every copy were active (%)", 110.0, Axis::linear(highest.max(100.0), 4.0), legend);
         for &(colour, name) in &series {
             canvas.line(&panel, colour, self.series(|sample| sample.node(name).and_then(percent)));
         }

@@ -1,6 +1,7 @@
 //! Nodes as real processes: launching them, asking them, and the job processes that they run.
 
 mod commands;
+mod demonstration;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod ssh;
