@@ -116,14 +116,20 @@ impl Large {
 
     pub unsafe fn find(&mut self, collection: &Collection, probe: Probe<'_>) -> Option<*mut u64> {
         let entry = self.locator(collection);
-        // SAFETY: the index lists only slots that hold a key, and `recent` is one of those.
-        unsafe {
-            let matches = |slot: &u32| probe.matches(entry(*slot));
-            let found =
-                self.recent.filter(matches).or_else(|| self.by_hash.find(hash(&self.hasher, probe), matches).copied());
-            self.recent = Some(found?);
-            found.map(entry)
-        }
+        // SAFETY: the index lists only slots that hold a key, and `recent` is one of those. With none
+        // free, so is every slot below the length.
+        let matches = |slot: &u32| unsafe { probe.matches(entry(*slot)) };
+        // Keys often come round again in the order that they were added.
+        let following = || {
+            self.recent
+                .map(|slot| slot + 1)
+                .filter(|&slot| self.free.is_empty() && (slot as usize) < self.by_hash.len())
+        };
+        // SAFETY: the probe's key is live.
+        let by_hash = || self.by_hash.find(unsafe { hash(&self.hasher, probe) }, matches).copied();
+        let found = self.recent.filter(matches).or_else(|| following().filter(matches)).or_else(by_hash)?;
+        self.recent = Some(found);
+        Some(entry(found))
     }
 
     /// Adds a key that it lacks.
