@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use tappet::internal::cluster::file::Cluster;
-use tappet::internal::cluster::link::{Endpoint, Event, LinkId, Peer};
+use tappet::internal::cluster::link::{LinkId, Peer};
 use tappet::internal::cluster::roster::{Roster, RosterEvent};
 
 use crate::{Site, freeze, is_dead, signal, until};
@@ -25,7 +25,7 @@ impl Driver {
     }
 
     #[track_caller]
-    fn until(&mut self, is_done: impl Fn(&Driver) -> bool) {
+    fn until(&mut self, is_done: impl Fn(&mut Driver) -> bool) {
         until(|| {
             let mut events = Vec::new();
             self.roster.poll(Some(Duration::ZERO), &mut events).unwrap();
@@ -98,30 +98,19 @@ fn a_job_process_ends_with_its_node_and_returns_with_it() {
 #[cfg(target_os = "linux")]
 fn a_job_process_freezes_with_its_node() {
     let site = Site::running(1);
-    let (driver, node) = (Driver::new(&site, 1), site.pids()[0]);
-    let mut endpoint = Endpoint::client(driver.roster.cluster(), "test").unwrap();
-    let (link, mut events) = (endpoint.connect(&driver.peer()), Vec::new());
-    let mut listen = |endpoint: &mut Endpoint| {
-        endpoint.poll(Some(Duration::from_millis(10)), &mut events).unwrap();
-        std::mem::take(&mut events)
-    };
-    until(|| listen(&mut endpoint).contains(&Event::Connected { link }));
-
+    let (mut driver, node) = (Driver::new(&site, 1), site.pids()[0]);
+    let link = *driver.joined.keys().next().unwrap();
     freeze(node);
     std::thread::sleep(Duration::from_millis(10));
-    // More than one window, so this needs the job process's receipts.
-    endpoint.send_bulk(link, std::sync::Arc::new(vec![0; 64 << 20]));
+
+    // Only the first megabyte can go without the job process's receipts.
+    driver.roster.endpoint().send_bulk(link, std::sync::Arc::new(vec![0; 64 << 20]));
     let start = Instant::now();
-    while start.elapsed() < Duration::from_millis(500) {
-        listen(&mut endpoint);
-    }
-    let backlog = endpoint.backlog(link);
+    driver.until(|_| start.elapsed() > Duration::from_millis(500));
+    let backlog = driver.roster.endpoint().backlog(link);
     signal(node, libc::SIGCONT);
-    assert!(backlog >= 63 << 20);
-    until(|| {
-        listen(&mut endpoint);
-        endpoint.backlog(link) < 62 << 20
-    });
+    assert!(backlog >= 63 << 20, "{backlog}");
+    driver.until(|driver| driver.roster.endpoint().backlog(link) < backlog);
 }
 
 #[test]
