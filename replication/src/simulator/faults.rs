@@ -99,6 +99,7 @@ impl World {
             Fault::Delay => {
                 let pipe = self.network.pipe(other, node);
                 (pipe.slow_until, pipe.extra_delay) = (until, self.random.within(0..=length.min(300 * MILLISECOND)));
+                self.watch.healed_at = self.watch.healed_at.max(until + pipe.extra_delay);
             }
             Fault::SlowNode => self.processes[node].slow = (until, self.random.pick(&[5, 20, 100])),
             Fault::LoadPeak => self.peak = (until, self.random.within(5..=20)),
