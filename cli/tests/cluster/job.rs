@@ -53,7 +53,8 @@ fn record(seq: u64) -> String {
     let (time, sensor, value) = (1_700_000_000_000 + seq * 10, random % 61, random / 61 % 100);
     let sensor =
         if sensor % 3 == 0 { format!("a sensor with a long name, nº {sensor}") } else { format!("s{sensor}") };
-    let note = if seq % 7 == 0 { format!("\"noté {}\"", "x".repeat(seq as usize % 20)) } else { "null".to_owned() };
+    let note =
+        if seq.is_multiple_of(7) { format!("\"noté {}\"", "x".repeat(seq as usize % 20)) } else { "null".to_owned() };
     format!("{{\"time\":{time},\"seq\":{seq},\"sensor\":\"{sensor}\",\"value\":{value},\"note\":{note}}}\n")
 }
 
