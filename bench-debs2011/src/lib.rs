@@ -1,7 +1,7 @@
 //! The DEBS 2011 challenge's scorer, the workloads with their baselines, and the harness of `tappet bench`.
 //!
 //! A baseline does the same work as the program beside it, and is as fast as careful Rust can make it.
-//! A run counts only if its output agrees with the others'. The engine knows nothing of this crate,
+//! Contenders whose outputs differ get no figures. The engine knows nothing of this crate,
 //! which is internal: only the API of `tappet` is public.
 
 pub mod checksum;

@@ -16,7 +16,7 @@ pub struct InputSpec {
     /// `early`, in nanoseconds.
     pub early: Option<i64>,
     pub live: bool,
-    /// The IANA zone of times that carry no offset. The default is UTC.
+    /// The IANA zone in which a time without an offset is read. None means UTC.
     pub zone: Option<String>,
     /// The year of the first time that carries none.
     pub year: Option<i16>,
@@ -47,7 +47,7 @@ pub enum TimeSpelling {
 /// What becomes of an event that is older than one already seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disorder {
-    /// It is put back in order if it is at most this many nanoseconds older. No option means zero.
+    /// It takes its proper place unless it lags by more than this many nanoseconds. No option means zero.
     Late(i64),
     /// `late any`: the whole input is sorted.
     Any,

@@ -11,7 +11,7 @@ pub const DAY: i64 = 24 * HOUR;
 pub const UNITS: [(&str, i64); 7] =
     [("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND), ("ms", MILLISECOND), ("us", MICROSECOND), ("ns", 1)];
 
-/// Appends RFC 3339 in UTC, with the fewest of 0, 3, 6 or 9 digits of fraction that are exact.
+/// Appends the UTC time as RFC 3339. The fraction drops trailing zeros in groups of three.
 pub fn write_time(time: i64, out: &mut Vec<u8>) {
     let stamp = jiff::Timestamp::from_nanosecond(time.into()).expect("64 bits of nanoseconds are in range");
     let civil = jiff::tz::Offset::UTC.to_datetime(stamp);

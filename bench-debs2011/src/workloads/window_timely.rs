@@ -1,4 +1,4 @@
-//! `window` as a plain timely operator, to show what the dataflow itself costs.
+//! `window` as a plain timely operator, which isolates timely's own overhead.
 //!
 //! A block is an epoch. Trades go to the worker of their symbol, and results come back to the worker of
 //! their block, which puts them in order again.

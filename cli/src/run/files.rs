@@ -86,6 +86,20 @@ pub fn refuse_clashes(
     Ok(())
 }
 
+/// Refuses a name that promises a format which is not written, as JSON Lines under it would open nowhere.
+pub fn refuse_foreign_format(path: &Path) -> Result<(), Failure> {
+    const FOREIGN: &str = "arrow avro bz2 db feather html lz4 ods orc parquet pdf sqlite xls xlsx xml xz yaml yml zip";
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some(extension) if FOREIGN.split(' ').any(|foreign| foreign.eq_ignore_ascii_case(extension)) => {
+            Err(Failure::Usage(format!(
+                "cannot write {}: there is no `{extension}` output; end the name in `.csv` or `.jsonl`, or give `--output-format`",
+                path.display()
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Finds out whether all of these can be written, and leaves every one as it was.
 pub fn check_writable<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<(), Failure> {
     for path in paths.filter(|path| !is_dash(path)) {

@@ -50,6 +50,9 @@ pub fn main(arguments: Arguments) -> Outcome {
     let logs = [("--rejects", rejects_path), ("--timeline", arguments.spread.timeline.as_deref())];
     let logs: Vec<_> = logs.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect();
     files::refuse_clashes(&arguments.program, &inputs, &outputs, &logs)?;
+    if arguments.output_format.is_none() {
+        outputs.iter().try_for_each(|route| files::refuse_foreign_format(&route.path))?;
+    }
     let cluster = arguments.spread.read()?;
     state.as_mut().map(|state| state.check(ir, &outputs)).transpose()?;
     files::check_writable(outputs.iter().map(|route| route.path.as_path()).chain(logs.iter().map(|log| log.1)))?;

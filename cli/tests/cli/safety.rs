@@ -37,6 +37,7 @@ fn a_wrong_command_leaves_earlier_results_alone() {
         "p.flow in.jsonl --workers 0",
         "p.flow in.jsonl --encoding klingon",
         "p.flow in.jsonl --output absent/out.jsonl",
+        "p.flow in.jsonl --output report.xlsx",
         "p.flow in.jsonl --rejects absent/rejects.jsonl",
         "p.flow in.jsonl --rejects ./out.jsonl",
         "sorts.flow in.jsonl --follow",

@@ -1,4 +1,4 @@
-//! The reference interpreter: the IR, one step at a time, on plain values.
+//! The reference interpreter: walks the IR for each step, with no batches or layouts.
 //!
 //! It is the oracle for the native engine, so it shares none of that engine's code or memory, and
 //! follows the comments of `tappet_language::ir` to the letter. Being plainly right comes before speed.

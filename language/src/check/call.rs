@@ -147,6 +147,7 @@ impl<'a> Checker<'a> {
                 self.not_a_function(callee, declared.first().copied(), scope)
             };
         }
+        self.refuse_repeat_as_hole(&candidates, &arguments, callee.span)?;
         match self.choose(&candidates, &mut arguments, callee.span, is_built_in, scope)? {
             Some(item) => self.matched(item, arguments, callee.span).and_then(|call| self.call_declared(call, scope)),
             None => self.built_in(callee, arguments, scope),

@@ -5,7 +5,7 @@ use tappet_events::Type;
 use super::layers::Layers;
 use super::scope::{Binding, Scope};
 use super::types::{self, is_never, unify};
-use super::{Checked, Checker, all, build};
+use super::{Checked, Checker, all, build, builtin};
 use crate::Diagnostic;
 use crate::ir::{Expr, Stmt};
 use crate::source::Span;
@@ -73,6 +73,11 @@ impl<'a> Checker<'a> {
         match &expr.kind {
             ExprKind::If(branches, otherwise) => {
                 self.descend(expr.span, |it| it.conditional(branches, otherwise.as_ref(), expr.span, want, scope))
+            }
+            ExprKind::Method(receiver, call)
+                if matches!(want, Want::Nothing | Want::Either) && builtin::is_change(&call.name.text) =>
+            {
+                self.descend(expr.span, |checker| checker.method(receiver, call, scope))
             }
             _ if let Want::Typed(ty) = want => self.typed(expr, ty, scope),
             _ => self.expression(expr, scope),

@@ -21,6 +21,9 @@ impl<'a> Checker<'a> {
             (ExprKind::Record(entries), wanted) if is_record(wanted) => self.descend(expr.span, |checker| {
                 checker.record(entries, expr.span, Some(wanted), scope).map(|value| checker.completed(value, wanted))
             })?,
+            (ExprKind::Record(entries), empty @ (Type::Map(..) | Type::Set(_))) if entries.is_empty() => {
+                build::zero(empty)
+            }
             (ExprKind::List(elements), Type::List(element) | Type::Queue(element) | Type::Set(element)) => {
                 let elements =
                     self.descend(expr.span, |checker| all(elements.iter().map(|it| checker.typed(it, element, scope))));
@@ -141,7 +144,8 @@ pub fn mismatch(found: &Type, wanted: &Type, span: Span) -> Diagnostic {
         }
         (Type::Float, Type::Int) => error.hint("`int(…)` drops the fraction, and `//` divides ints to an int"),
         (Type::Int | Type::Float, Type::Duration) => error.hint("a duration has a unit, as in `10s`"),
-        (found, _) if types::is_summary(found) => error.hint("`.value()` gives a summary's value"),
+        (found, _) if types::is_summary(found) => error
+            .hint("work on a window's results in a `map` after it; in a machine, `.value()` gives a summary's value"),
         _ => error,
     }
 }

@@ -38,6 +38,7 @@ impl<'a> Checker<'a> {
                 _ => Ok(()),
             });
         }
+        self.warn_of_timeless_inputs(items);
         if !whole && self.error_count() == 0 {
             self.diagnostics
                 .push(Diagnostic::error("the program was refused with no reason").note("this is a bug in Tappet"));

@@ -39,7 +39,10 @@ impl<'a> Checker<'a> {
             ExprKind::Index(collection, position) => checker.index(collection, position, span, scope),
             ExprKind::Call(call) => checker.call(Callee::of(call), Self::arguments(None, call), scope),
             ExprKind::Pipe(first, call) => checker.call(Callee::of(call), Self::arguments(Some(first), call), scope),
-            ExprKind::Method(receiver, call) => checker.method(receiver, call, scope),
+            ExprKind::Method(receiver, call) => {
+                let value = checker.method(receiver, call, scope)?;
+                checker.refuse_change_as_value(call, value)
+            }
             ExprKind::By(..) => checker.error(span, "`by` makes a stream, but a value is needed here"),
             ExprKind::Negate(operand) => {
                 let value = checker.expression(operand, scope)?;

@@ -141,6 +141,11 @@ impl<'a> Checker<'a> {
     fn spelling(&mut self, spelling: &Spelling) -> Checked<TimeSpelling> {
         let names = || UNIX_UNITS.map(|(name, _)| name);
         match spelling {
+            Spelling::Pattern(pattern) if !pattern.text.contains('%') => self.fail(
+                Diagnostic::error("this pattern has no `%` directive, so it can read no time")
+                    .at(pattern.span)
+                    .hint("write it as in \"%Y-%m-%d %H:%M:%S\", or name a unit without quotes: `as unix_ms`"),
+            ),
             Spelling::Pattern(pattern) => Ok(TimeSpelling::Pattern(pattern.text.clone())),
             Spelling::Unit(unit) => match UNIX_UNITS.iter().find(|(name, _)| *name == unit.text) {
                 Some(&(_, unit_ns)) => Ok(TimeSpelling::Unix { unit_ns }),

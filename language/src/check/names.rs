@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::scope::{Binding, Scope};
-use super::{Checked, Checker, Reported};
+use super::{Checked, Checker, Reported, foreign};
 use crate::Diagnostic;
 use crate::source::{FileId, Span};
 use crate::syntax::ast::{Item, ItemKind, Name, Signature};
@@ -146,7 +146,14 @@ impl<'a> Checker<'a> {
         let visible: Vec<_> = visible.filter(|(_, name)| !name.starts_with('_')).copied().collect();
         let same_kind = visible.iter().filter(|(each, _)| *each == kind).map(|(_, name)| *name);
         let mut error = Diagnostic::error(title).at(name.span).suggest(text, same_kind.chain(others));
-        if kind == Kind::Value && visible.contains(&(Kind::Callable, text)) {
+        let ours = match kind {
+            Kind::Type => None,
+            Kind::Value => foreign::for_value(text),
+            Kind::Callable => foreign::for_callable(text),
+        };
+        if let Some(ours) = ours {
+            error = error.hint(ours);
+        } else if kind == Kind::Value && visible.contains(&(Kind::Callable, text)) {
             error = error.hint(format!("to call it, write `{text}(…)`"));
         } else if kind == Kind::Value && visible.contains(&(Kind::Type, text)) {
             error = error.hint(format!("`{text}` is a type; a record is written `{{ field: value }}`"));

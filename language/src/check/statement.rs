@@ -57,6 +57,7 @@ impl<'a> Checker<'a> {
                 StmtKind::Expr(expr) => {
                     let value = checker.wanted(expr, Want::Nothing, scope)?;
                     checker.refuse_unused(expr)?;
+                    checker.warn_of_dropped_result(expr, &value)?;
                     let leaves = is_never(&value.ty);
                     out.perform(value);
                     return Ok(leaves);

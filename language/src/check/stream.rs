@@ -215,8 +215,12 @@ impl<'a> Checker<'a> {
             let value = checker.apply(&closure, vec![placeholder(&event)])?;
             let name = match closure.body {
                 // `by .place` names its field even if that is a record.
-                ClosureBody::Dotted(ast::Expr { kind: ExprKind::Field(_, name), .. }) => Some(name),
-                ClosureBody::Dotted(body) | ClosureBody::Lambda(_, body) if !is_record(&value.ty) => body.field_name(),
+                ClosureBody::Dotted(body) if let ExprKind::Field(_, name) = &body.without_parentheses().kind => {
+                    Some(name)
+                }
+                ClosureBody::Dotted(body) | ClosureBody::Lambda(_, body) if !is_record(&value.ty) => {
+                    body.without_parentheses().field_name()
+                }
                 _ => None,
             };
             let value = match name {

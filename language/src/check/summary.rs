@@ -44,6 +44,7 @@ impl SummaryUse<'_> {
 pub fn misplaced(callee: Callee<'_>) -> Diagnostic {
     Diagnostic::error(format!("`{}` is a summary, which cannot be used here", callee.text()))
         .at(callee.span)
+        .note("a list has `len()`, `sum()`, `min()` and `max()`; its mean is `items.sum() / items.len()`")
         .hint("give it to a window, as in `sliding(10s, { n: count() })`, or make it a machine's `var`")
 }
 

@@ -5,6 +5,7 @@ mod growth;
 mod hostile;
 mod lowering;
 mod mutation;
+mod newcomers;
 
 use tappet_language::{Compiled, Diagnostics, Request, SourceFile};
 

@@ -73,6 +73,9 @@ fn format_time(time: i64, format: &str, zone: &TimeZone) -> Result<String, Strin
     if format.len() > FORMAT_BYTES_MAX {
         return Err(format!("the time format is longer than {FORMAT_BYTES_MAX} bytes"));
     }
+    if !format.contains('%') {
+        return Err(format!("{} is not a time format: write it as in \"%Y-%m-%d %H:%M:%S\"", quoted(format)));
+    }
     let fields = BrokenDownTime::from(&stamp(time).to_zoned_datetime(zone.clone()));
     fields.to_string(format).map_err(|error| format!("{} is not a time format: {error}", quoted(format)))
 }

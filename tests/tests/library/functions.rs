@@ -141,6 +141,7 @@ fn parsing_and_formatting() {
         (r#"time(<<"03/04/2024">>, "%d/%m/%Y", "America/New_York")"#, "2024-04-03T04:00:00Z"),
         (r#"time(<<"10/Oct/2000:13:55:36 -0700">>, "%d/%b/%Y:%T %z")"#, "2000-10-10T20:55:36Z"),
         (r#"[time(["2263-01-01"][.zero]), time(["soon"][.zero]), duration(["5"][.zero]) + .time]"#, "[null,null,null]"),
+        ("format(<<-9007199254740993>>, 1)", "-9007199254740993.0"),
         (r#"format(time(<<"2024-06-01T10:00:00Z">>), "%a %-d %b %H:%M %Z", "Europe/Berlin")"#, "Sat 1 Jun 12:00 CEST"),
         (
             "[format(<<2.5>>, 0), format(<<0.125>>, 2), format(<<-0.001>>, 1), format(<<7>>, 2)]",

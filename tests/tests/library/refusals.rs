@@ -42,6 +42,7 @@ fn bad_constants_are_refused_where_they_are_written() {
         (r#"map({ v: time(.s, "%H:%M") })"#, "cannot read a time"),
         (r#"filter(.time > time("2024-13-01"))"#, "is not a time"),
         (r#"filter(.shift > duration("soon"))"#, "is not a duration"),
+        (r#"map({ v: format(.time, "yyyy-MM-dd") })"#, "is not a time format"),
         ("map({ v: format(.x, 99) })", "from 0 to 30"),
         ("map({ v: cell(.x, .x, 0) })", "at least 1 metre"),
         ("map({ v: distance(.x, .x, 151.2, -33.9) })", "latitude comes before longitude"),

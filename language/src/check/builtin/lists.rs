@@ -2,6 +2,7 @@
 
 use tappet_events::Type;
 
+use crate::Diagnostic;
 use crate::check::call::{Argument, Callee};
 use crate::check::layers::Layers;
 use crate::check::location::Location;
@@ -43,6 +44,14 @@ impl<'a> Checker<'a> {
                     Ok(self.read_location(&gathered))
                 }
             };
+        }
+        if let [function] = &arguments[..] {
+            let error = Diagnostic::error(format!("`{name}` takes no arguments")).at(function.span);
+            return self.fail(match name {
+                "sum" | "min" | "max" => error.hint(format!("pick the values first: `items.map(.field).{name}()`")),
+                "sorted" => error.hint("`sorted_by(.field)` sorts by a part of each element"),
+                _ => error,
+            });
         }
         let [] = self.positional(callee, arguments)?;
         let element = collection.ty.element().ok_or(Reported)?;

@@ -95,7 +95,11 @@ impl<'a> Checker<'a> {
         layers: &mut Layers,
     ) -> Checked<(Expr, Expr)> {
         let ty = position_type(&collection.ty);
+        let span = argument.span;
         let position = self.argument_or_null(argument, &ty, scope)?;
+        if is_sequence(&collection.ty) {
+            self.warn_of_negative_position(&position, span);
+        }
         Ok(if ty.is_optional() { (collection, position) } else { self.open_pair(collection, position, layers) })
     }
 

@@ -29,8 +29,12 @@ pub fn is_function(name: &str) -> bool {
     FUNCTIONS.contains(&name) || is_reading_method(name)
 }
 
+pub fn is_change(name: &str) -> bool {
+    changes::METHODS.contains(&name)
+}
+
 pub fn is_method(name: &str) -> bool {
-    is_reading_method(name) || changes::METHODS.contains(&name)
+    is_reading_method(name) || is_change(name)
 }
 
 /// What a misspelt call may have meant.
@@ -55,6 +59,10 @@ impl<'a> Checker<'a> {
         let value = if is_ours { Some(self.expression(receiver, scope)?) } else { None };
         match value {
             Some(value) if changes(&value.ty) => {
+                if !is_location && let Some(copying) = super::foreign::for_callable(name) {
+                    let error = Diagnostic::error(format!("`{name}` changes a `var`, and this is not one"));
+                    return self.fail(error.at(receiver.span).hint(copying));
+                }
                 let location = self.present_location(receiver, scope)?;
                 self.check_change(&location, receiver.span.to(call.span))?;
                 return match of_summary {
@@ -172,6 +180,8 @@ impl<'a> Checker<'a> {
             ("int" | "float", Type::Duration) => {
                 error.hint("divide it by a unit: `span / 1s` is its length in seconds")
             }
+            ("int" | "float", Type::Time) => error.hint("`unix_seconds(t)` and `unix_ms(t)` count from 1970"),
+            ("time", Type::Int) => error.hint("`from_unix_seconds(n)` and `from_unix_ms(n)` count from 1970"),
             ("duration", Type::Int | Type::Float) => error.hint("multiply it by a unit, as in `seconds * 1s`"),
             _ => error,
         })

@@ -82,7 +82,7 @@ fn endless(machine: &Machine, cycle: &[Edge], spans: &[Span], has_guard: bool) -
     let error = transitions.into_iter().take(8).fold(error, |error, transition| error.at(spans[transition]));
     match has_guard {
         true => error
-            .note("no action in it changes what its guards read")
+            .note("its guards read nothing that its actions change")
             .hint("change a variable that a guard tests, or leave the state with `->`"),
         false => {
             error.note("none of its transitions has a guard").hint("use `when` for one of them, or wait for an event")

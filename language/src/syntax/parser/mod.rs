@@ -141,7 +141,20 @@ impl<'a> Parser<'a> {
             _ => Diagnostic::error(format!("expected {what}, found `{found}`")),
         };
         let error = error.at(token.span);
+        let before = self.at.checked_sub(1).map_or("", |at| &self.text[self.tokens[at].span.range()]);
         match found {
+            "*" if before == "*" => error.hint("a power is `pow(x, exponent)`"),
+            ">" if before == "<" => error.hint("write `!=`"),
+            ">" if before == "|" => error.hint("a pipe is a plain `|`"),
+            "[" if what == "a type" => error.hint("a list's type is written `list<int>`"),
+            "?" if what.contains("`,`") => {
+                error.hint("to choose, write `if test { a } else { b }`; a field of null is null with a plain `.`")
+            }
+            "=" if what.contains("`)`") || what == "`{`" => {
+                error.hint("to compare, write `==`; a named argument is `name: value`")
+            }
+            "is" => error.hint("write `== null` or `!= null`"),
+            ".." if what == "`{`" => error.hint("to count, write `range(from, to)`"),
             "&&" | "&" => error.hint("write `and`"),
             "||" => error.hint("write `or`"),
             "!" => error.hint("write `not`"),

@@ -1,0 +1,83 @@
+//! Habits from other languages: each works, or draws a message that leads to the right form.
+
+use crate::compile;
+
+const INPUT: &str = "input rows: { time: time, name: text, items: list<int> }\n";
+
+/// All that the compiler says, without the quoted source.
+fn said(program: &str) -> String {
+    let said = compile(program).map_or_else(|errors| errors, |compiled| compiled.warnings);
+    let line = |it: &tappet_language::Diagnostic| {
+        format!("{:?}: {} / {}", it.severity, it.title, it.hint.as_deref().unwrap_or(""))
+    };
+    said.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// An empty expectation means that the compiler says nothing.
+fn expect(cases: &[(&str, &str)], program: impl Fn(&str) -> String) {
+    for (case, expected) in cases {
+        let said = said(&program(case));
+        assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{case}\n{said}");
+    }
+}
+
+#[test]
+fn an_input_without_a_time_draws_a_warning_only_where_the_clock_matters() {
+    let warning = "Warning: `log` declares no `time`, but `out.tumbling` goes by the clock";
+    let cases = [
+        ("\noutput out = log | by .name | tumbling(1m, count())", warning),
+        ("live\noutput out = log | by .name | tumbling(1m, count())", ""),
+        ("\noutput out = log | by .name | running(count())", ""),
+        ("\noutput out = lookup(rows, log, .name, .name) | tumbling(1m, count())", ""),
+    ];
+    expect(&cases, |rest| format!("{INPUT}input log: {{ stamp: time, name: text }} {rest}"));
+}
+
+#[test]
+fn pipes() {
+    let cases = [
+        (r#"filter(matches(.name, "^a{3}$"))"#, "Error: in double quotes, braces make a hole"),
+        (r#"map({ v: .name.capture("(a{3})", 1) })"#, "Error: in double quotes, braces make a hole"),
+        (r#"filter(matches(.name, '^a{3}$') or matches("{3}", "^{.name}$"))"#, ""),
+        ("map({ v: .items[-1] })", "Warning: a negative position always gives `null` / `last()`"),
+        ("by(.name) | map({ key.name })", ""),
+        ("where(true)", "`filter(test)`"),
+        ("running(avg(1))", "`mean`"),
+        ("map({ v: sort(.items) })", "`sorted(items)`"),
+        ("map({ v: .items.sort() })", "`sorted(items)`"),
+        ("map({ v: .items.sum(. * 2) })", "`items.map(.field).sum()`"),
+        ("map({ v: None })", "`null`"),
+        ("map({ v: int(.time) })", "`unix_seconds(t)`"),
+        ("map({ v: 2 ** 3 })", "`pow(x, exponent)`"),
+        ("map({ v: true ? 1 : 2 })", "`if test"),
+        ("filter(.name = 'a')", "`==`"),
+        ("filter(.name <> 'a')", "`!=`"),
+        ("filter(.name is null)", "`== null`"),
+    ];
+    expect(&cases, |pipe| format!("{INPUT}output out = rows | {pipe}"));
+}
+
+#[test]
+fn statements() {
+    let cases = [
+        ("items.sorted()", "Warning: the result of `sorted` is not used / `sort`"),
+        ("row.name.trim()", "Warning: the result of `trim` is not used"),
+        ("items.sort(); items.pop(); seen.remove('a'); if true { items.push(1) } else { items.clear() }", ""),
+        ("if seen.insert('a', 1) == null { emit row }", "Error: this `insert` gives no value"),
+        ("let old = items.push(1)", "Error: this `push` gives no value"),
+        ("seen = {}; var names: set<text> = {}; if names.insert('a') { emit row }", ""),
+        ("for i in 0..2 { }", "`range(from, to)`"),
+    ];
+    expect(&cases, |action| {
+        format!(
+            "{INPUT}machine M(row: stream) {{ var items: list<int>; var seen: map<text, int>
+             on row {{ {action}\n emit row }} }}\noutput out = rows | M()"
+        )
+    });
+}
+
+#[test]
+fn fields() {
+    let cases = [(r#"time as "yyyy-MM-dd""#, "has no `%` directive"), ("[int]", "`list<int>`")];
+    expect(&cases, |ty| format!("event Row {{ field: {ty} }}"));
+}
