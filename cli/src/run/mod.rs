@@ -59,7 +59,8 @@ pub fn main(arguments: Arguments) -> Outcome {
 
     let live = arguments.follow || ir.inputs.iter().any(|input| input.spec.live);
     let stop = Arc::new(Stop::default());
-    if live {
+    // With checkpoints a signal just ends the process, so that the run can be resumed.
+    if live && state.is_none() {
         stop.clone().on_signal();
     }
     sources::rehearse(&arguments, executable, &inputs)?;

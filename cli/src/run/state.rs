@@ -7,8 +7,8 @@ use clap::{Args, ValueHint};
 use tappet::Program;
 use tappet::internal::connectors::is_compressed;
 use tappet::internal::engine::checkpoint::{Checkpoint, Checkpointer, Every, Marker, Purpose, Recipe, Store};
-use tappet::internal::events::Position;
 use tappet::internal::events::time::{duration_text, time_text};
+use tappet::internal::events::{Position, Step};
 use tappet::internal::{self, Job, Report, RunError, Until, ir};
 
 use super::Arguments;
@@ -68,15 +68,8 @@ impl<'a> State<'a> {
         Ok((flags.link(compiled)?, recipe))
     }
 
-    /// Refuses outputs and inputs that cannot be resumed, and flags that are not those of the checkpoint.
+    /// Refuses outputs that cannot be resumed, and flags that are not those of the checkpoint.
     pub fn check(&mut self, program: &ir::Program, outputs: &[Route]) -> Result<(), Failure> {
-        let live = program.inputs.iter().find(|input| input.spec.live);
-        let live = live.map(|input| format!("the live input `{}`", input.spec.name));
-        if let Some(live) = live.or(self.arguments.follow.then(|| "`--follow`".to_owned())) {
-            return Err(Failure::Usage(format!(
-                "`--state` cannot be used with {live}: the output depends on when events arrive, which is not recorded"
-            )));
-        }
         if let Some(route) = outputs.iter().find(|route| is_compressed(&route.path)) {
             return Err(Failure::Usage(format!(
                 "`--state` cannot resume a compressed output such as {}; compress it after the run",
@@ -117,11 +110,12 @@ impl<'a> State<'a> {
         }
         job.resume = self.saved.as_mut().and_then(Checkpoint::take_snapshot);
         if let Some(snapshot) = job.resume.as_ref().filter(|_| !self.arguments.quiet) {
-            let events = counted(snapshot.step().entry, "event");
-            console::say(&format!("resuming from the checkpoint after {events}"));
+            let Step { now, entry } = snapshot.step();
+            let clock = if entry > 0 { format!(", at {}", time_text(now)) } else { String::new() };
+            console::say(&format!("resuming from the checkpoint after {}{clock}", counted(entry, "step")));
         }
         let every = self.arguments.state.checkpoint_every;
-        let checkpointer = Checkpointer::new(self.store, self.saved.as_ref(), self.purpose, every, markers);
+        let checkpointer = Checkpointer::new(self.store, self.saved, self.purpose, every, markers);
         job.checkpoints = Some(checkpointer.clone());
         checkpointer.conclude(run(job))
     }
@@ -172,6 +166,7 @@ fn settings(arguments: &Arguments, program: &ir::Program, outputs: &[Route]) -> 
         ("--output", Some(outputs.iter().map(route).collect::<Vec<_>>().join(" "))),
         ("--output-format", arguments.output_format.map(|format| format.to_string())),
         ("--rejects", arguments.rejects.as_deref().map(name)),
+        ("--follow", arguments.follow.then(|| "on".to_owned())),
         ("--strict", arguments.strict.then(|| "on".to_owned())),
         ("--until", until),
     ];

@@ -24,7 +24,7 @@ fn stored() -> Scratch {
 fn both_engines_resume_a_checkpoint_of_format_version_1() {
     for engine in ["--interpret", "--workers 2 --slices 3"] {
         let scratch = stored();
-        let ran = scratch.resume(&format!("{OUTPUTS} {engine}")).exits(3).says("after 200 events");
+        let ran = scratch.resume(&format!("{OUTPUTS} {engine}")).exits(3).says("after 200 steps");
         scratch.assert_as_if_whole(&ran, OUTPUTS);
     }
 }
@@ -45,7 +45,7 @@ fn a_run_goes_on_with_the_library_that_it_began_with() {
     scratch.write("p.flow", crate::PROGRAM.replace("clamp(", "clasp("));
     scratch.run("").exits(2).says("clasp");
 
-    let ran = scratch.resume(OUTPUTS).exits(3).says("after 200 events");
+    let ran = scratch.resume(OUTPUTS).exits(3).says("after 200 steps");
     scratch.write("p.flow", crate::PROGRAM);
     scratch.assert_as_if_whole(&ran, OUTPUTS);
 }

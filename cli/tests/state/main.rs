@@ -1,6 +1,7 @@
 //! `tappet run --state`, with the real binary killed on the way.
 
 mod fixture;
+mod live;
 mod refusals;
 mod resuming;
 

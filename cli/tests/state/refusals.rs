@@ -40,6 +40,7 @@ fn a_changed_program_or_flag_is_refused() {
         ("--set scale=7", "`--set scale` has changed: it was not given, and is `7`"),
         ("--step-budget 9", "`--step-budget` has changed"),
         ("--until +1h", "`--until` has changed"),
+        ("--follow", "`--follow` has changed"),
         ("--strict", "`--strict` has changed"),
         ("--output-format csv", "`--output-format` has changed"),
         ("-o more.csv", "`--output` has changed"),
@@ -132,11 +133,8 @@ fn checkpoints_that_cannot_be_read_are_refused() {
 fn what_cannot_be_resumed_is_refused_from_the_start() {
     let scratch = Scratch::new(10);
     scratch.resume("-o all.jsonl.gz").exits(2).says("cannot resume a compressed output");
-    scratch.resume("in.jsonl --follow").exits(2).says("cannot be used with `--follow`");
     scratch.run("--checkpoint-every 5").exits(2).says("--state");
     scratch.resume("--checkpoint-every soon").exits(2).says("expected a duration");
     scratch.run("--state in.jsonl").exits(1).says("cannot keep checkpoints in in.jsonl");
-    scratch.write("p.flow", PROGRAM.replace("samples: Sample", "samples: Sample live"));
-    scratch.resume("").exits(2).says("the live input `samples`");
     assert!(!scratch.path("rejects.jsonl").exists() && scratch.checkpoints().is_empty());
 }

@@ -21,7 +21,7 @@ fn every_format_ends_up_as_if_the_run_had_never_been_killed() {
     .enumerate()
     {
         let scratch = Scratch::killed(&format!("{outputs} {}", ENGINES[turn]));
-        let ran = scratch.resume(&format!("{outputs} {}", ENGINES[turn + 1])).exits(3).says("after 200 events");
+        let ran = scratch.resume(&format!("{outputs} {}", ENGINES[turn + 1])).exits(3).says("after 200 steps");
         scratch.assert_as_if_whole(&ran, outputs);
     }
 }
@@ -116,8 +116,7 @@ fn a_torn_checkpoint_falls_back_to_the_one_before() {
         let mut bytes = fs::read(scratch.path("state/checkpoint-00000002")).unwrap();
         tear(&mut bytes);
         scratch.write("state/checkpoint-00000002", bytes);
-        let ran =
-            scratch.resume("-o all.json").says("going back to state/checkpoint-00000001").says("after 100 events");
+        let ran = scratch.resume("-o all.json").says("going back to state/checkpoint-00000001").says("after 100 steps");
         scratch.assert_as_if_whole(&ran, "-o all.json");
         assert_eq!(scratch.checkpoints(), [1, 3]);
     }

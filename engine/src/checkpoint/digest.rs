@@ -41,9 +41,9 @@ impl Digest {
                 add(step, run.input as u64, &|bytes| put_row(&shapes[run.input], run.rows.row(row), bytes));
             }
         }
-        // A reject's cause is left out, because its wording may differ between releases.
-        for ((step, reject), number) in batch.rejects.iter().zip(self.rejects..) {
-            add(step, !number, &|bytes| bytes.extend_from_slice(reject.record.as_deref().unwrap_or("").as_bytes()));
+        // The wording of a cause may differ between releases, and the order of live sources' first rejects between runs.
+        for (step, reject) in &batch.rejects {
+            add(step, u64::MAX, &|bytes| bytes.extend_from_slice(reject.record.as_deref().unwrap_or("").as_bytes()));
         }
         (self.now, self.entry) = (batch.last.now, batch.last.entry);
         self.rejects += batch.rejects.len() as u64;

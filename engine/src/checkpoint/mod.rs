@@ -3,15 +3,19 @@
 //! The sequencer picks a batch and notes how far the input has got. The outlet notes how far the sinks have got
 //! once it has written that batch, and each slice gives its state once it has run it. When all have come, a thread
 //! of the [`Checkpointer`] syncs the sinks and commits the rest to the [`Store`]. One is in flight at a time.
+//!
+//! The timing of live sources goes to a journal before any batch that depends on it is run.
 
 mod checkpointer;
 mod digest;
+mod journal;
 mod recipe;
 mod record;
 mod store;
 
 pub use self::checkpointer::{Checkpointer, Every, Marker};
 pub(crate) use self::digest::Digest;
+pub(crate) use self::journal::{Note, Timing};
 pub use self::recipe::Recipe;
 pub(crate) use self::record::OutputMark;
 pub use self::record::{Checkpoint, Purpose};

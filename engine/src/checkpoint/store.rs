@@ -4,11 +4,13 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::journal;
 use super::record::{Checkpoint, Record, Unusable};
 use crate::RunError;
 
 const PREFIX: &str = "checkpoint-";
 const PARTIAL: &str = "checkpoint.partial";
+const JOURNAL: &str = "journal";
 const LOCK: &str = "lock";
 
 /// No other process can open the folder while this exists.
@@ -21,7 +23,7 @@ pub struct Store {
     whole: Option<u64>,
 }
 
-fn failed(action: &str, path: &Path, error: io::Error) -> RunError {
+pub fn failed(action: &str, path: &Path, error: io::Error) -> RunError {
     RunError::Checkpoint(format!("cannot {action} {}: {error}", path.display()))
 }
 
@@ -64,17 +66,25 @@ impl Store {
         self.folder.join(format!("{PREFIX}{number:08}"))
     }
 
+    pub(super) fn journal_path(&self) -> PathBuf {
+        self.folder.join(JOURNAL)
+    }
+
     /// The newest checkpoint that is whole, or none if the run is to start from the beginning.
     pub fn load(&mut self, mut warn: impl FnMut(String)) -> Result<Option<Checkpoint>, RunError> {
-        let mut damaged = Vec::new();
+        let (mut damaged, journal) = (Vec::new(), self.journal_path());
+        let notes = journal::read(&journal).map_err(|error| failed("read", &journal, error))?;
         for &number in self.numbers.iter().rev() {
             let path = self.path(number);
             let opened = File::open(&path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(Unusable::Io);
             match opened.and_then(|(length, file)| Checkpoint::read(file, length)) {
+                Ok(checkpoint) if checkpoint.record.journal_notes > notes.len() as u64 => {
+                    damaged.push(format!("{} cannot be used: {} is damaged", path.display(), journal.display()));
+                }
                 Ok(checkpoint) => {
                     damaged.iter().for_each(|flaw| warn(format!("{flaw}; going back to {}", path.display())));
                     self.whole = Some(number);
-                    return Ok(Some(checkpoint));
+                    return Ok(Some(Checkpoint { journal: notes, ..checkpoint }));
                 }
                 Err(Unusable::Damaged(cause)) => damaged.push(format!("{} cannot be used: {cause}", path.display())),
                 Err(Unusable::Io(error)) => return Err(failed("read", &path, error)),

@@ -11,8 +11,10 @@ use tappet_language::ir::Input;
 use super::buffer::{Buffer, Piece};
 use super::gate::Gate;
 use super::reader::{BlockReader, Read};
+use super::replay::Replay;
 use super::span::UNDATED;
 use super::{Clock, Moment};
+use crate::checkpoint::Timing;
 use crate::{Options, RunError};
 
 /// How long a live source is silent before its clock moves, and so how far behind that clock stays.
@@ -46,6 +48,7 @@ struct Live {
     /// Zero if every event is stamped on arrival, because none can then be on its way.
     grace: Duration,
     idle: Option<Idle>,
+    replay: Replay,
 }
 
 struct Idle {
@@ -92,12 +95,20 @@ impl Lane {
             drained: false,
             dating: dating.collect(),
             given_times: specs.iter().map(|spec| (!spec.timed).then_some(UNDATED)).collect(),
-            live: live.then_some(Live { grace: if timed { IDLE_GRACE } else { Duration::ZERO }, idle: None }),
+            live: live.then_some(Live {
+                grace: if timed { IDLE_GRACE } else { Duration::ZERO },
+                idle: None,
+                replay: Replay::default(),
+            }),
         })
     }
 
     pub fn is_live(&self) -> bool {
         self.live.is_some()
+    }
+
+    pub fn replay(&mut self) -> Option<&mut Replay> {
+        self.live.as_mut().map(|live| &mut live.replay)
     }
 
     pub fn released(&self) -> i64 {
@@ -112,31 +123,30 @@ impl Lane {
     /// Reads until something is ready. `frontier` is the greatest stamp that any source has released.
     pub fn fill(&mut self, waker: &Waker, clock: &Clock, frontier: i64) -> Result<Filled, RunError> {
         while self.buffer.ready.is_empty() {
-            if let Some(reader) = &mut self.reader {
-                match reader.next(&self.inputs, &self.given_times) {
-                    Some(Read::Events(arrivals)) => self.gate.admit(&arrivals, &mut self.buffer),
-                    Some(Read::Reject(reject)) => self.buffer.reject(reject, None),
-                    None => self.reader = None,
-                }
-                self.buffer.settle()?;
+            if let Some(timing) = self.replay().and_then(Replay::next) {
+                self.apply(timing);
+            } else if let Some(reader) = self.reader.take() {
+                self.read(reader, clock)?;
             } else if let Some(source) = &mut self.source {
                 if let Some(time) = source.take_tick() {
                     self.gate.tick(time, &mut self.buffer);
                     continue;
                 }
                 match source.poll(waker).map_err(|error| RunError::Source(error.0))? {
-                    Poll::Ready(Some(block)) => {
-                        if !block.is_empty() {
-                            self.note_arrival(clock);
-                        }
-                        self.reader = Some(BlockReader::new(block));
-                    }
+                    Poll::Ready(Some(block)) => self.reader = Some(BlockReader::new(block)),
                     Poll::Ready(None) => {
                         self.source = None;
+                        self.replay().into_iter().for_each(Replay::note_end);
                         let doubtful = self.gate.finish(&mut self.buffer);
                         self.buffer.finish(doubtful)?;
                     }
                     Poll::Pending => {
+                        let is_followed = source.is_live();
+                        if let Some(replay) = self.replay().filter(|replay| replay.is_repeating()) {
+                            return Ok(Filled::Pending(
+                                is_followed.then(|| replay.stall(clock().instant)).transpose()?,
+                            ));
+                        }
                         let next_tick = self.tick(clock, frontier);
                         if self.buffer.ready.is_empty() {
                             return Ok(Filled::Pending(next_tick));
@@ -152,14 +162,53 @@ impl Lane {
         Ok(Filled::Ready)
     }
 
-    fn note_arrival(&mut self, clock: &Clock) {
-        let Some(live) = &mut self.live else { return };
-        live.idle = None;
-        let wall = clock().wall;
-        self.gate.set_wall(wall);
-        for (time, _) in self.given_times.iter_mut().zip(&self.dating).filter(|(_, how)| **how == Dating::Arrival) {
-            // Less the grace, so that it does not make timed events of the same source late.
-            *time = Some(wall - nanoseconds(live.grace));
+    /// Takes one chunk or reject from `reader`, and keeps it if it has more.
+    fn read(&mut self, mut reader: BlockReader, clock: &Clock) -> Result<(), RunError> {
+        let records = reader.records();
+        if records == 0 {
+            return Ok(());
+        }
+        if let Some(replay) = self.replay().filter(|replay| replay.granted == 0) {
+            // The source ended here once, but has more now.
+            if replay.script.pop_front().is_none() {
+                replay.granted = records.min(Timing::RECORDS_MAX as usize);
+                let wall = if reader.has_events() { clock().wall } else { UNDATED };
+                let records = replay.granted as u32;
+                self.happen(Timing::Arrival { records, wall });
+            }
+            self.reader = Some(reader);
+            return Ok(());
+        }
+        let most = self.replay().map_or(records, |replay| replay.granted);
+        match reader.next(&self.inputs, &self.given_times, most).expect("it has records") {
+            Read::Events(arrivals) => self.gate.admit(&arrivals, &mut self.buffer),
+            Read::Reject(reject) => self.buffer.reject(reject, None),
+        }
+        if let Some(replay) = self.replay() {
+            (replay.granted, replay.stalled_since) = (most - (records - reader.records()), None);
+        }
+        self.reader = Some(reader);
+        self.buffer.settle()
+    }
+
+    /// All that timing does to a live source goes through here, so that it can be repeated.
+    fn happen(&mut self, timing: Timing) {
+        self.replay().into_iter().for_each(|replay| replay.note(timing));
+        self.apply(timing);
+    }
+
+    fn apply(&mut self, timing: Timing) {
+        match (timing, &mut self.live) {
+            (Timing::Tick(time), _) => self.gate.tick(time, &mut self.buffer),
+            (Timing::Arrival { wall, .. }, Some(live)) if wall != UNDATED => {
+                live.idle = None;
+                self.gate.set_wall(wall);
+                // Less the grace, so that it does not make timed events of the same source late.
+                let stamp = wall.saturating_sub(nanoseconds(live.grace));
+                let stamped = self.given_times.iter_mut().zip(&self.dating).filter(|(_, how)| **how == Dating::Arrival);
+                stamped.for_each(|(time, _)| *time = Some(stamp));
+            }
+            _ => {}
         }
     }
 
@@ -168,7 +217,7 @@ impl Lane {
     /// The clock runs on from the source's own last event, not from the wall clock, so a sender whose
     /// clock is slow or whose log is old does not find all its events late.
     fn tick(&mut self, clock: &Clock, frontier: i64) -> Option<Instant> {
-        let Live { grace, idle } = self.live.as_mut()?;
+        let Live { grace, idle, .. } = self.live.as_mut()?;
         let Moment { instant, wall } = clock();
         let idle = idle.get_or_insert(Idle { since: instant, clock: self.gate.high(), next_tick: instant + *grace });
         let Some(silence) = instant.checked_duration_since(idle.since + *grace) else { return Some(idle.next_tick) };
@@ -186,10 +235,11 @@ impl Lane {
             };
             target = own.max(give_way.min(horizon));
         }
+        let next_tick = idle.next_tick;
         if target != UNDATED {
-            self.gate.tick(target, &mut self.buffer);
+            self.happen(Timing::Tick(target));
         }
-        Some(idle.next_tick)
+        Some(next_tick)
     }
 }
 
