@@ -1,6 +1,7 @@
 //! Scripted sources and a clock that tests move by hand.
 
 mod model;
+mod replaying;
 mod rules;
 mod timing;
 
