@@ -6,7 +6,7 @@ use super::Reading;
 use super::feed::Feed;
 use super::flaw::nearest;
 use super::plan::{Plan, Slot};
-use super::row::{self, Dialect, Extent};
+use super::row::{self, Cell, Dialect, Extent};
 use crate::InputFormat;
 use crate::json::fold;
 use crate::values::shown;
@@ -84,6 +84,15 @@ impl Header {
             names,
             folded,
         })
+    }
+
+    /// Whether a row is another header, which has the columns that are read in other places.
+    pub fn is_rearranged_in(&self, row: &[u8], cells: &[Cell]) -> bool {
+        let folded: Vec<_> = row::texts(row, cells).iter().map(|name| fold(name.trim())).collect();
+        let used = || self.columns.iter().flatten().map(|(_, column)| *column).chain(self.stream);
+        used().any(|column| column != used().next().unwrap_or(column))
+            && used().all(|column| folded.contains(&self.folded[column]))
+            && used().any(|column| folded.get(column) != Some(&self.folded[column]))
     }
 
     /// The number of fields that it has a column for.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use regex::{CaptureLocations, Regex};
-use tappet_events::{Block, Reject, Rows};
+use tappet_events::{Block, Reject, Rows, SourceError};
 
 use super::Reading;
 use super::builder::Builder;
@@ -31,6 +31,8 @@ pub struct Parsed {
     pub block: Block,
     pub skipped: u64,
     pub notices: Vec<Notice>,
+    /// Why nothing after the block can be read.
+    pub failure: Option<SourceError>,
 }
 
 pub struct Parser {
@@ -66,6 +68,8 @@ struct Found {
     first_repair: Option<usize>,
     /// The start of the first row that looks like a sum of the others, and has no time to be rejected for.
     first_total: Option<usize>,
+    /// The start of a second header whose columns have moved. Reading stops there.
+    other_header: Option<usize>,
 }
 
 struct Flawed {
@@ -125,7 +129,7 @@ impl Parser {
                 }
             }
             Shape::Table(header) => {
-                while start < bytes.len() {
+                while start < bytes.len() && self.found.other_header.is_none() {
                     let extent = header.dialect.split(&bytes[start..], true, &mut self.cells);
                     let (Extent::Whole(length) | Extent::Broken(length)) = extent else { break };
                     let written = &bytes[start..start + length];
@@ -261,6 +265,9 @@ impl Parser {
         }
         let (count, width) = (self.cells.len(), header.names.len());
         if count < header.width_min || self.cells.iter().skip(width).any(|cell| !cell.is_empty(row)) {
+            if header.is_rearranged_in(row, &self.cells) {
+                return self.found.other_header = Some(span.start);
+            }
             let hint = if count > width { "; a cell with the delimiter in it needs quotes" } else { "" };
             let cause = format!("the header has {} cells, and this row {count}{hint}", header.width_min);
             return self.settle(span, None, Err(Flaw::malformed(cause)));
@@ -268,14 +275,22 @@ impl Parser {
         let named = |column: usize| input_named(self.cells[column].text(row, &mut self.scratch), &self.reading);
         let index = match header.stream.map_or(Ok(0), named) {
             Ok(index) => index,
+            Err(_) if header.is_rearranged_in(row, &self.cells) => return self.found.other_header = Some(span.start),
             Err(flaw) => return self.settle(span, None, Err(flaw)),
         };
         let builder = &mut self.inputs[index].builder;
+        // A header fails as a timed row, but may pass as an untimed one.
+        if !builder.plan.timed && header.is_rearranged_in(row, &self.cells) {
+            return self.found.other_header = Some(span.start);
+        }
         builder.begin();
         let read = header.columns[index]
             .iter()
             .try_for_each(|(slot, column)| builder.put_cell(*slot, self.cells[*column].text(row, &mut self.scratch)));
         let outcome = builder.end(read);
+        if outcome.is_err() && header.is_rearranged_in(row, &self.cells) {
+            return self.found.other_header = Some(span.start);
+        }
         if !builder.plan.timed && outcome.is_ok() && is_total(self.cells[0].text(row, &mut self.scratch)) {
             self.found.first_total.get_or_insert(span.start);
         }
@@ -305,7 +320,7 @@ impl Parser {
 
     /// The block of the chunk that was last read.
     pub fn finish(&mut self, chunk: Chunk) -> Parsed {
-        let Found { events, arrival, flaws, skipped, mut notices, first_repair, first_total } =
+        let Found { events, arrival, flaws, skipped, mut notices, first_repair, first_total, other_header } =
             mem::take(&mut self.found);
         let file = self.reading.name.clone();
         let origin = ChunkOrigin { file, bytes: chunk.bytes, line: chunk.line, events, feeds: OnceLock::new() };
@@ -322,11 +337,15 @@ impl Parser {
                 "some local times come twice, as the clocks go back; each is read as the nearer to the time before";
             notices.push(Notice { topic: "repeated hour".to_owned(), text: format!("{}: {text}", origin.file) });
         }
+        let failure = other_header.map(|at| {
+            let cause = "this is a second header, with the columns in other places; give the files separately";
+            SourceError(format!("{}: {cause}", origin.place_at(at)))
+        });
         let rejects = flaws.into_iter().map(|flawed| (flawed.events_before, self.reject(flawed, &origin))).collect();
         let take =
             |input: &mut Input| Arc::new(mem::replace(&mut input.builder.rows, Rows::new(input.builder.plan.width)));
         let rows = self.inputs.iter_mut().map(take).collect();
-        Parsed { block: Block { rows, arrival, rejects, origin: Arc::new(origin) }, skipped, notices }
+        Parsed { block: Block { rows, arrival, rejects, origin: Arc::new(origin) }, skipped, notices, failure }
     }
 
     fn reject(&self, Flawed { span, input, flaw, .. }: Flawed, origin: &ChunkOrigin) -> Reject {

@@ -115,6 +115,9 @@ impl Pipeline {
             state.polled += 1;
             drop(state);
             self.has_room.notify_one();
+            if let Some(error) = parsed.as_ref().and_then(|parsed| parsed.failure.clone()) {
+                self.fail(error);
+            }
             return Poll::Ready(Ok(parsed));
         }
         if let (true, Some(end)) = (state.results.is_empty(), &state.end) {

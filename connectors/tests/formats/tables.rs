@@ -15,6 +15,15 @@ fn quotes_keep_delimiters_line_breaks_and_spaces() {
 }
 
 #[test]
+fn a_second_header_with_moved_columns_ends_the_file() {
+    let moved = "x.csv:3: this is a second header, with the columns in other places";
+    read("x.csv", "a,b\n1,2\nB,A\n4,3\n", "a:int b:int").has(&["1 2"]).fails(moved);
+    read("x.csv", "a,b\nx,y\nc,a,b\n0,x,y\n", "a:text b:text").has(&["x y"]).fails(moved);
+    read("x.csv", "time,a,b\n2024-01-01,1,2\ntime,b,a\n2024-01-02,4,3\n", "time:time a:int b:int").fails(moved);
+    read("x.csv", "a,b\n1,2\na,b\n3,4\n", "a:int b:int").is(&["1 2", "3 4"]);
+}
+
+#[test]
 fn a_stray_quote_costs_only_its_line() {
     let broken = "malformed: a cell starts with a quote";
     read("x.csv", "a,b\n\"open,1\nx,2\n\"y\",3\n\"z\"z,4\n\"last,5\nw,6\n", "a:text b:int").is(&[
