@@ -64,7 +64,7 @@ const MISREADINGS: &[(&str, &str)] = &[
     ("<= 30m", "< 30m"),
     ("<= 30m", "<= 1801s"),
     ("count > most.count", "count >= max(1, most.count)"),
-    ("entry not in annulled", "true"),
+    ("vote.count < 0", "false"),
     ("sum >= fifth", "sum > fifth"),
     ("this_week[player] += midnight.day", "this_week[player] += 0"),
     ("changed[\"wrong\"] ?? -1", "-1"),
