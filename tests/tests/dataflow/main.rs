@@ -162,13 +162,9 @@ fn slices_for_an_unknown_stage_are_refused_with_the_stages_that_there_are() {
 #[test]
 fn a_stage_too_large_for_native_code_is_refused_by_name() {
     let fields: String = (0..900).map(|field| format!("f{field}: int, ")).collect();
-    let text = format!(
-        "event Wide {{ time: time, {fields} }}\ninput wide: Wide\n\
-         machine Copy(event: Wide) {{\nvar n = 0\non event {{\n{}}}\n}}\noutput copies = Copy(wide)",
-        "emit event\n".repeat(400)
-    );
-    let program = Compiler::new().compile_text("wide.flow", &text);
-    let error = program
-        .map_or_else(|error| error.to_string(), |program| executable(&program).prepare().unwrap_err().to_string());
-    assert!(error.contains("`copies.Copy` is too large to compile"), "{error}");
+    let outputs: String = (0..300).map(|output| format!("output copy{output} = wide\n")).collect();
+    let text = format!("event Wide {{ time: time, {fields} }}\ninput wide: Wide\n{outputs}");
+    let program = Compiler::new().compile_text("wide.flow", &text).unwrap();
+    let error = executable(&program).prepare().unwrap_err().to_string();
+    assert!(error.starts_with("`input` is too large to compile"), "{error}");
 }
