@@ -57,7 +57,7 @@ struct State {
 
 enum Phase {
     Idle { since: Instant },
-    Gathering(Parts),
+    Gathering(Box<Parts>),
     Writing,
 }
 
@@ -210,7 +210,7 @@ impl Checkpointer {
 
     pub(crate) fn begin(&self, input: Digest) {
         let mut state = self.state();
-        state.phase = Phase::Gathering(Parts { input: Some(input), ..Parts::default() });
+        state.phase = Phase::Gathering(Box::new(Parts { input: Some(input), ..Parts::default() }));
         state.is_hastened = false;
     }
 
@@ -240,7 +240,7 @@ impl Checkpointer {
         let (parts, this) = (std::mem::take(parts), self.clone());
         state.phase = Phase::Writing;
         let write = move || {
-            let outcome = this.commit(parts, None);
+            let outcome = this.commit(*parts, None);
             let mut state = this.state();
             state.failure = state.failure.take().or(outcome.err());
             this.become_idle(state);
