@@ -1,8 +1,9 @@
 //! The folder that holds a run's last two checkpoints.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use super::journal;
 use super::record::{Checkpoint, Record, Unusable};
@@ -12,6 +13,7 @@ const PREFIX: &str = "checkpoint-";
 const PARTIAL: &str = "checkpoint.partial";
 const JOURNAL: &str = "journal";
 const LOCK: &str = "lock";
+const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 /// No other process can open the folder while this exists.
 pub struct Store {
@@ -40,6 +42,17 @@ pub fn sync_output(path: &Path, file: &File) -> Result<(), RunError> {
         .map_err(|error| failed("write", path, error))
 }
 
+/// A run that was just killed holds its lock until the system has finished with its memory.
+fn lock_soon(lock: &File) -> Result<(), TryLockError> {
+    let started = Instant::now();
+    loop {
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_WAIT => thread::sleep(Duration::from_millis(10)),
+            outcome => return outcome,
+        }
+    }
+}
+
 impl Store {
     /// Makes the folder if it is not there, and locks it.
     pub fn open(folder: &Path) -> Result<Store, RunError> {
@@ -48,7 +61,7 @@ impl Store {
             fs::create_dir_all(folder).and_then(|()| sync_folder(&folder.join(".."))).map_err(refuse)?;
         }
         let lock = File::options().append(true).create(true).open(folder.join(LOCK)).map_err(refuse)?;
-        lock.try_lock().map_err(|error| match error {
+        lock_soon(&lock).map_err(|error| match error {
             TryLockError::WouldBlock => RunError::Checkpoint(format!("another run is using {}", folder.display())),
             TryLockError::Error(error) => refuse(error),
         })?;
@@ -130,5 +143,22 @@ impl Store {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_that_is_about_to_be_released_is_waited_for() {
+        let folder = tempfile::tempdir().unwrap();
+        let dying = Store::open(folder.path()).unwrap();
+        thread::scope(|scope| {
+            let next = scope.spawn(|| Store::open(folder.path()).is_ok());
+            (0..1000).for_each(|_| thread::yield_now());
+            drop(dying);
+            assert!(next.join().unwrap());
+        });
     }
 }
