@@ -1,15 +1,9 @@
 //! Runs a program of one input and one output over values, in both engines.
 
-use std::io;
-use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex};
-use std::task::{Poll, Waker};
-
-use tappet::internal::events::{
-    Block, Encoder, EventRef, Origin, Place, Reject, Rows, Sink, Source, SourceError, Type, Value, json, wire,
-};
-use tappet::internal::{Job, Options, Report, executable};
+use tappet::internal::events::{Reject, Rows, Type, Value, json};
+use tappet::internal::{Options, Report, executable};
 use tappet::{Compiler, Program};
+use tappet_tests::{Ran, run_rows};
 
 pub const ENGINES: [Engine; 2] = [Engine::Interpreted, Engine::Compiled];
 
@@ -40,88 +34,13 @@ pub fn compile(text: &str) -> Program {
 }
 
 pub fn run(program: &Program, engine: Engine, events: &[Value], configure: impl FnOnce(&mut Options)) -> Outcome {
-    let ir = executable(program).program();
-    let (input, ty) = (&ir.inputs[0].spec.event, ir.streams[ir.outputs[0].stream].event.clone());
+    let input = &executable(program).program().inputs[0].spec.event;
     let mut rows = Rows::new(input.words());
     events.iter().for_each(|event| rows.push_value(input, event));
-    let block = Block { rows: vec![Arc::new(rows)], arrival: Vec::new(), rejects: Vec::new(), origin: Arc::new(Lines) };
-    let (written, rejects) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(Vec::new())));
-
-    let mut job = Job::default();
-    job.sources.push(Box::new(OneBlock(Some(block))));
-    job.sinks.push(Box::new(Memory { ty: ty.clone(), written: written.clone() }));
-    let heard = rejects.clone();
-    job.on_reject = Some(Box::new(move |reject| {
-        heard.lock().unwrap().push(reject.clone());
-        Ok(())
-    }));
-    job.options.interpret = engine == Engine::Interpreted;
-    job.options.workers = NonZeroUsize::MIN;
-    configure(&mut job.options);
-    let report = executable(program).run(job).unwrap_or_else(|error| panic!("{engine:?}: {error}"));
-
-    let written = written.lock().unwrap();
-    let (mut bytes, mut rows) = (&written[..], Vec::new());
-    while !bytes.is_empty() {
-        let Ok(Value::Record(fields)) = wire::take(&ty, &mut bytes) else { panic!("the output does not read back") };
-        rows.push(fields);
-    }
-    let rejects = rejects.lock().unwrap().clone();
+    let ran = run_rows(program, rows, |options| {
+        options.interpret = engine == Engine::Interpreted;
+        configure(options);
+    });
+    let Ran { ty, rows, rejects, report, .. } = ran.unwrap_or_else(|error| panic!("{engine:?}: {error}"));
     Outcome { ty, rows, rejects, report }
-}
-
-struct OneBlock(Option<Block>);
-
-impl Source for OneBlock {
-    fn inputs(&self) -> &[usize] {
-        &[0]
-    }
-
-    fn poll(&mut self, _waker: &Waker) -> Poll<Result<Option<Block>, SourceError>> {
-        Poll::Ready(Ok(self.0.take()))
-    }
-}
-
-struct Lines;
-
-impl Origin for Lines {
-    fn place(&self, event: usize) -> Place {
-        Place { file: "events".into(), line: event as u64 + 1 }
-    }
-
-    fn text(&self, _event: usize) -> Option<String> {
-        None
-    }
-}
-
-/// Keeps values in their wire form, as JSON would lose NaN and the infinities.
-#[derive(Clone)]
-struct Memory {
-    ty: Type,
-    written: Arc<Mutex<Vec<u8>>>,
-}
-
-impl Encoder for Memory {
-    fn encode(&mut self, events: &[EventRef<'_>], out: &mut Vec<u8>) {
-        events.iter().for_each(|event| wire::put(&self.ty, &event.row().to_value(&self.ty), out));
-    }
-}
-
-impl Sink for Memory {
-    fn outputs(&self) -> &[usize] {
-        &[0]
-    }
-
-    fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(self.clone())
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.written.lock().unwrap().extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -1,17 +1,13 @@
 //! Runs a pattern over two streams of one type, in both engines.
 
-use std::io;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex};
-use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tappet::internal::events::time::SECOND;
-use tappet::internal::events::{
-    Block, Encoder, EventRef, Origin, Place, Reject, Rows, Sink, Source, SourceError, Type, Value, json, wire,
-};
-use tappet::internal::{Job, Report, Until, executable};
+use tappet::internal::events::{Reject, Rows, Value, json};
+use tappet::internal::{Report, Until, executable};
 use tappet::{Compiler, Program};
+use tappet_tests::{Ran, run_rows};
 
 /// Comes after the pattern, so that a fault's line is the line within the pattern.
 pub const PRELUDE: &str = "
@@ -91,8 +87,7 @@ pub fn run_within(
     until: Option<i64>,
     state_bytes_max: u64,
 ) -> Result<Outcome, String> {
-    let ir = executable(program).program();
-    let (input, ty) = (&ir.inputs[0].spec.event, ir.streams[ir.outputs[0].stream].event.clone());
+    let input = &executable(program).program().inputs[0].spec.event;
     let mut rows = Rows::new(input.words());
     for item in items {
         let mut fields = vec![Value::Time(item.second * SECOND)];
@@ -100,91 +95,19 @@ pub fn run_within(
         fields.extend([item.v.map_or(Value::Null, Value::Int), Value::Float(item.w)]);
         rows.push_value(input, &Value::Record(fields));
     }
-    let block = Block { rows: vec![Arc::new(rows)], arrival: Vec::new(), rejects: Vec::new(), origin: Arc::new(Lines) };
-    let (written, rejects) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(Vec::new())));
-
-    let mut job = Job::default();
-    job.sources.push(Box::new(OneBlock(Some(block))));
-    job.sinks.push(Box::new(Memory { ty: ty.clone(), written: written.clone() }));
-    let heard = rejects.clone();
-    job.on_reject = Some(Box::new(move |reject| {
-        heard.lock().unwrap().push(reject.clone());
-        Ok(())
-    }));
-    job.options.interpret = engine == Engine::Interpreted;
-    job.options.workers = NonZeroUsize::MIN;
-    job.options.until = until.map(|second| Until::Time(second * SECOND));
-    if state_bytes_max < job.options.state_bytes_max {
-        // Keys that have expired are freed at the end of a batch, so its size counts too.
-        (job.options.state_bytes_max, job.options.batch) = (state_bytes_max, NonZeroUsize::new(64).unwrap());
-    }
-    let start = Instant::now();
-    let report = executable(program).run(job).map_err(|error| error.to_string())?;
-    let took = start.elapsed();
-
-    let written = written.lock().unwrap();
-    let (mut bytes, mut matches) = (&written[..], Vec::new());
-    while !bytes.is_empty() {
-        let Ok(Value::Record(values)) = wire::take(&ty, &mut bytes) else { panic!("the output does not read back") };
+    let ran = run_rows(program, rows, |options| {
+        options.interpret = engine == Engine::Interpreted;
+        options.until = until.map(|second| Until::Time(second * SECOND));
+        if state_bytes_max < options.state_bytes_max {
+            // Keys that have expired are freed at the end of a batch, so its size counts too.
+            (options.state_bytes_max, options.batch) = (state_bytes_max, NonZeroUsize::new(64).unwrap());
+        }
+    });
+    let Ran { ty, rows, rejects, report, took } = ran.map_err(|error| error.to_string())?;
+    let matches = rows.iter().map(|values| {
         let Value::Time(time) = values[0] else { panic!("an event starts with its time") };
-        let fields = ty.fields().iter().zip(&values).skip(1).map(|(field, value)| json::value_text(&field.ty, value));
-        matches.push((time / SECOND, fields.collect::<Vec<_>>().join(",")));
-    }
-    let rejects = rejects.lock().unwrap().clone();
-    Ok(Outcome { matches, rejects, report, took })
-}
-
-struct OneBlock(Option<Block>);
-
-impl Source for OneBlock {
-    fn inputs(&self) -> &[usize] {
-        &[0]
-    }
-
-    fn poll(&mut self, _waker: &Waker) -> Poll<Result<Option<Block>, SourceError>> {
-        Poll::Ready(Ok(self.0.take()))
-    }
-}
-
-struct Lines;
-
-impl Origin for Lines {
-    fn place(&self, event: usize) -> Place {
-        Place { file: "events".into(), line: event as u64 + 1 }
-    }
-
-    fn text(&self, _event: usize) -> Option<String> {
-        None
-    }
-}
-
-#[derive(Clone)]
-struct Memory {
-    ty: Type,
-    written: Arc<Mutex<Vec<u8>>>,
-}
-
-impl Encoder for Memory {
-    fn encode(&mut self, events: &[EventRef<'_>], out: &mut Vec<u8>) {
-        events.iter().for_each(|event| wire::put(&self.ty, &event.row().to_value(&self.ty), out));
-    }
-}
-
-impl Sink for Memory {
-    fn outputs(&self) -> &[usize] {
-        &[0]
-    }
-
-    fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(self.clone())
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.written.lock().unwrap().extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+        let fields = ty.fields().iter().zip(values).skip(1).map(|(field, value)| json::value_text(&field.ty, value));
+        (time / SECOND, fields.collect::<Vec<_>>().join(","))
+    });
+    Ok(Outcome { matches: matches.collect(), rejects, report, took })
 }
