@@ -8,6 +8,7 @@ pub use tappet_engine as engine;
 pub use tappet_engine::{Executable, Job, Options, Report, RunError, Snapshot, Until};
 pub use tappet_events as events;
 pub use tappet_events::{Rows, Sink, Source};
+pub use tappet_group as group;
 pub use tappet_language as language;
 pub use tappet_language::ir;
 pub use tappet_operators as operators;
