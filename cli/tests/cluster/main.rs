@@ -6,28 +6,12 @@ mod nodes;
 mod relay;
 mod running;
 mod state;
+#[path = "../support/mod.rs"]
+mod support;
 
-use std::process::{Child, Command};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Child;
 
-const DEADLINE: Duration = Duration::from_secs(120);
-
-fn tappet() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_tappet"))
-}
-
-/// Whether `condition` came to hold before the deadline.
-fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
-    let started = Instant::now();
-    while !condition() {
-        if started.elapsed() > DEADLINE {
-            return false;
-        }
-        thread::sleep(Duration::from_millis(5));
-    }
-    true
-}
+use support::{comes_true, tappet};
 
 /// A process that does not outlive its test.
 struct Process(Child);

@@ -5,26 +5,19 @@ mod demonstration;
 mod jobs;
 #[cfg(target_os = "linux")]
 mod ssh;
+#[path = "../support/mod.rs"]
+mod support;
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use serde_json::Value;
+use support::{Ran, until};
 use tempfile::TempDir;
-
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A folder with a cluster in `c.toml`, whose nodes are stopped when it is dropped.
 struct Site(TempDir);
-
-#[derive(Debug)]
-struct Ran {
-    status: i32,
-    out: String,
-    err: String,
-}
 
 impl Site {
     fn empty() -> Site {
@@ -57,7 +50,7 @@ impl Site {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tappet"));
+        let mut command = support::tappet();
         command.current_dir(self.0.path()).args(line.split_whitespace());
         command
     }
@@ -87,35 +80,6 @@ impl Site {
 impl Drop for Site {
     fn drop(&mut self) {
         let _ = self.command("cluster down c.toml").output();
-    }
-}
-
-impl Ran {
-    fn of(command: &mut Command) -> Ran {
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { status: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
-    }
-
-    #[track_caller]
-    fn exits(self, status: i32) -> Ran {
-        assert_eq!(self.status, status, "{self:#?}");
-        self
-    }
-
-    #[track_caller]
-    fn says(self, words: &str) -> Ran {
-        assert!(self.err.contains(words), "no {words:?} in {self:#?}");
-        self
-    }
-}
-
-#[track_caller]
-fn until(mut is_done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !is_done() {
-        assert!(start.elapsed() < PATIENCE, "it never happened");
-        thread::sleep(Duration::from_millis(10));
     }
 }
 

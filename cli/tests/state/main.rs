@@ -4,6 +4,8 @@ mod fixture;
 mod live;
 mod refusals;
 mod resuming;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,10 +14,10 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use support::{PATIENCE, Ran};
 use tempfile::TempDir;
 
 const PROGRAM: &str = include_str!("version-1/p.flow");
-const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Records of which some are malformed or late, and on some of which the program faults.
 fn records(count: usize) -> Vec<String> {
@@ -32,13 +34,6 @@ fn records(count: usize) -> Vec<String> {
 }
 
 struct Scratch(TempDir);
-
-#[derive(Debug)]
-struct Ran {
-    status: i32,
-    out: String,
-    err: String,
-}
 
 /// A run that is killed when this is dropped.
 struct Running(Child);
@@ -60,7 +55,7 @@ impl Running {
     fn until(&mut self, holds: impl Fn() -> bool) {
         let started = Instant::now();
         while !holds() && self.0.try_wait().unwrap().is_none() {
-            assert!(started.elapsed() < DEADLINE, "the condition never held");
+            assert!(started.elapsed() < PATIENCE, "the condition never held");
             std::thread::sleep(Duration::from_micros(300));
         }
     }
@@ -112,17 +107,14 @@ impl Scratch {
     }
 
     fn command(&self, flags: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tappet"));
+        let mut command = support::tappet();
         command.current_dir(self.0.path()).args(["run", "p.flow"]).args(flags.split_whitespace());
         command
     }
 
     /// Standard input is `in.jsonl`.
     fn finish(&self, command: &mut Command) -> Ran {
-        let output = command.stdin(fs::File::open(self.path("in.jsonl")).unwrap()).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert!(!err.contains("panicked"), "{err}");
-        Ran { status: output.status.code().unwrap_or(-1), out, err }
+        Ran::of(command.stdin(fs::File::open(self.path("in.jsonl")).unwrap()))
     }
 
     fn run(&self, flags: &str) -> Ran {
@@ -170,18 +162,6 @@ impl Scratch {
 }
 
 impl Ran {
-    #[track_caller]
-    fn exits(self, status: i32) -> Ran {
-        assert_eq!(self.status, status, "{self:#?}");
-        self
-    }
-
-    #[track_caller]
-    fn says(self, words: &str) -> Ran {
-        assert!(self.err.contains(words), "no {words:?} in {self:#?}");
-        self
-    }
-
     /// Without the time that the run took.
     fn summary(&self) -> Vec<&str> {
         let lines = self.err.lines().skip_while(|line| !line.starts_with("read "));
