@@ -8,6 +8,7 @@ pub mod checkpoint;
 mod executable;
 pub mod interpreter;
 mod job;
+pub mod migration;
 mod native;
 pub mod outlet;
 pub mod sequencer;
@@ -15,5 +16,5 @@ mod snapshot;
 
 pub use executable::Executable;
 pub use job::{InputReport, Job, Latency, Options, Peak, RejectHandler, Report, RunError, Until};
-pub use native::pieces;
+pub use native::{pieces, stepper};
 pub use snapshot::Snapshot;

@@ -2,13 +2,18 @@
 
 use std::sync::Arc;
 
-use tappet_events::{Type, Value};
-use tappet_language::ir::{Change, Expr, Fault, LabelId, Local, LocalId, Machine, Op, Path, PlaceId, Root, Stmt};
+use tappet_events::{Type, Value, json};
+use tappet_language::ir::{Change, Code, Comparison, Expr, Fault, LabelId, Local, LocalId, Machine, Op, Path, PlaceId, Root, Stmt};
 use tappet_operators::functions::{Argument, Function};
 
 use super::datum::Datum;
 use super::meter::bytes_of_all;
 use super::{change, operations};
+use crate::Executable;
+
+/// What a debugger is shown of one guard.
+const COMPARISONS_MAX: usize = 8;
+const OPERAND_CHARS_MAX: usize = 80;
 
 /// Why code did not run to its end.
 #[derive(Debug)]
@@ -26,6 +31,14 @@ pub struct Context<'a> {
     pub state_bytes_max: u64,
     pub now: i64,
     pub is_timer_step: bool,
+    /// Loops that take more turns than this for one cause fault.
+    pub turns_max: u64,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(executable: &'a Executable, state_bytes_max: u64, now: i64) -> Context<'a> {
+        Context { functions: executable.functions(), state_bytes_max, now, is_timer_step: false, turns_max: u64::MAX }
+    }
 }
 
 /// All that the code of one node can see and change while it handles one thing for one key.
@@ -44,6 +57,9 @@ pub struct Frame<'a> {
     pub emitted: Vec<(usize, Datum)>,
     /// All the bytes that changes have written.
     pub written_bytes: u64,
+    /// Filled only if it is set: each comparison as text, and how it came out.
+    pub comparisons: Option<Vec<(String, bool)>>,
+    turns: u64,
     declared: &'a [Local],
     /// The locals in scope, innermost last.
     locals: Vec<(LocalId, Datum)>,
@@ -63,6 +79,8 @@ impl<'a> Frame<'a> {
             changed: Vec::new(),
             emitted: Vec::new(),
             written_bytes: 0,
+            comparisons: None,
+            turns: 0,
             declared,
             locals: Vec::new(),
             unmeasured_bytes: 0,
@@ -128,7 +146,11 @@ impl<'a> Frame<'a> {
             Op::Negate(_) => operations::negate(&operands[0], &expr.ty)?,
             Op::Binary(op, ..) => operations::binary(*op, &operands[0], &operands[1], &expr.ty)?,
             Op::Compare(comparison, left, _) => {
-                Datum::Scalar(Value::Bool(operations::compare(*comparison, &operands[0], &operands[1], &left.ty)))
+                let holds = operations::compare(*comparison, &operands[0], &operands[1], &left.ty);
+                if let Some(noted) = self.comparisons.as_mut().filter(|noted| noted.len() < COMPARISONS_MAX) {
+                    noted.push((comparison_text(*comparison, &left.ty, &operands), holds));
+                }
+                Datum::Scalar(Value::Bool(holds))
             }
             Op::Convert(_) => operations::convert(operands.remove(0), &expr.ty)?,
             Op::Concat(parts) => operations::concat(parts.iter().map(|part| &part.ty).zip(&operands))?,
@@ -190,7 +212,7 @@ impl<'a> Frame<'a> {
                 other => unreachable!("{other:?} is not a collection"),
             },
             Stmt::Loop(body) => loop {
-                self.run(body)?;
+                self.run_with([], body)?;
             },
             Stmt::Labelled(label, body) => match self.run(body) {
                 Err(Stop::Break(target)) if target == *label => {}
@@ -210,7 +232,13 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
+    /// One turn of a loop.
     fn run_with(&mut self, locals: impl IntoIterator<Item = (LocalId, Datum)>, body: &[Stmt]) -> Result<(), Stop> {
+        self.turns += 1;
+        if self.turns > self.context.turns_max {
+            let cause = format!("its loops took more than {} turns", self.context.turns_max);
+            return Err(Stop::Fault(Fault::Other(cause), first_place(body)));
+        }
         self.scoped(|frame| {
             frame.locals.extend(locals);
             frame.run(body)
@@ -239,4 +267,32 @@ impl<'a> Frame<'a> {
         }
         if most > limit { Err(Stop::TooLarge) } else { Ok(bytes) }
     }
+}
+
+fn first_place(body: &[Stmt]) -> PlaceId {
+    let mut place = None;
+    for statement in body {
+        Code::Stmt(statement).visit(&mut |code| {
+            if let Code::Expr(expr) = code {
+                place.get_or_insert(expr.place);
+            }
+        });
+    }
+    place.unwrap_or(0)
+}
+
+fn comparison_text(comparison: Comparison, ty: &Type, operands: &[Datum]) -> String {
+    let sign = match comparison {
+        Comparison::Equal => "==",
+        Comparison::NotEqual => "!=",
+        Comparison::Less => "<",
+        Comparison::LessOrEqual => "<=",
+        Comparison::Greater => ">",
+        Comparison::GreaterOrEqual => ">=",
+    };
+    let [left, right] = [0, 1].map(|side| {
+        let text = json::value_text(ty, &operands[side].to_value(ty));
+        text.char_indices().nth(OPERAND_CHARS_MAX).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+    });
+    format!("{left} {sign} {right}")
 }

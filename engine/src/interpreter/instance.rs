@@ -4,6 +4,10 @@ use tappet_language::ir::{Fault, Machine, PlaceId, Target, Transition, Trigger};
 
 use super::datum::Datum;
 use super::evaluate::{Frame, Stop};
+use super::trace::Tried;
+
+/// The most transitions that are noted for a debugger in one turn.
+const TRIED_MAX: usize = 100;
 
 /// The deadline of a timer that does not fire.
 pub const NEVER: i64 = i64::MAX;
@@ -16,6 +20,8 @@ pub struct Instance {
     pub deadlines: Vec<i64>,
     /// A bit for each timer.
     pub spent: u32,
+    /// An edit of the program can leave a deadline in the past. Until the instance is next armed, it waits for this.
+    pub not_before: i64,
 }
 
 /// A machine, with what is worked out about it once.
@@ -51,7 +57,7 @@ impl<'a> Rules<'a> {
     }
 
     pub fn earliest_deadline(&self, instance: &Instance) -> Option<i64> {
-        self.pending(instance).map(|(timer, _)| instance.deadlines[timer]).min()
+        self.pending(instance).map(|(timer, _)| instance.deadlines[timer].max(instance.not_before)).min()
     }
 }
 
@@ -83,6 +89,10 @@ pub struct Turn<'a> {
     rules: &'a Rules<'a>,
     pub frame: Frame<'a>,
     pub faults: Vec<(Fault, PlaceId)>,
+    /// Whether it has taken a transition.
+    pub acted: bool,
+    /// Filled only if it is set.
+    pub tried: Option<Vec<Tried>>,
     instance: Instance,
     is_new: bool,
     /// False for a new instance until it begins an action, and after `done`.
@@ -93,16 +103,19 @@ pub struct Turn<'a> {
 impl<'a> Turn<'a> {
     pub fn new(rules: &'a Rules<'a>, mut frame: Frame<'a>, found: Option<Instance>) -> Turn<'a> {
         let is_new = found.is_none();
-        let new = || Instance { state: 0, variables: Vec::new(), deadlines: vec![NEVER; rules.timers], spent: 0 };
+        let new = || Instance { state: 0, variables: Vec::new(), deadlines: vec![NEVER; rules.timers], spent: 0, not_before: i64::MIN };
         let mut instance = found.unwrap_or_else(new);
         frame.variables = std::mem::take(&mut instance.variables);
-        Turn { rules, frame, faults: Vec::new(), instance, is_new, exists: !is_new, budget: rules.step_budget }
+        Turn { rules, frame, faults: Vec::new(), acted: false, tried: None, instance, is_new, exists: !is_new, budget: rules.step_budget }
     }
 
     /// Handles `cause`, and gives the instance if there is one afterwards.
     pub fn handle(&mut self, cause: Cause<'_>) -> Result<Option<Instance>, TooLarge> {
         match cause {
-            Cause::Timers => self.fire_timers()?,
+            Cause::Timers => {
+                self.instance.not_before = i64::MIN;
+                self.fire_timers()?;
+            }
             Cause::Event(..) | Cause::End => self.attempt(|turn| {
                 if turn.is_new {
                     turn.set_variables()?;
@@ -139,7 +152,7 @@ impl<'a> Turn<'a> {
             self.budget -= 1;
             self.instance.spent |= 1 << timer;
             self.attempt(
-                |turn| if turn.frame.holds(transition.guard.as_ref())? { turn.take(transition) } else { Ok(()) },
+                |turn| if turn.applies(transition)? { turn.take(transition) } else { Ok(()) },
             )?;
         }
         Ok(())
@@ -157,9 +170,25 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
+    fn applies(&mut self, transition: &Transition) -> Result<bool, Stop> {
+        let Some(tried) = self.tried.as_mut().filter(|tried| tried.len() < TRIED_MAX) else {
+            return self.frame.holds(transition.guard.as_ref());
+        };
+        self.frame.comparisons = Some(Vec::new());
+        let holds = self.frame.holds(transition.guard.as_ref());
+        let index = self.rules.machine.transitions.iter().position(|each| std::ptr::eq(each, transition));
+        tried.push(Tried {
+            transition: index.expect("the transition is the machine's"),
+            state: self.instance.state,
+            holds: holds.as_ref().ok().copied(),
+            comparisons: self.frame.comparisons.take().unwrap_or_default(),
+        });
+        holds
+    }
+
     fn first_that_applies(&mut self, wanted: impl Fn(&Transition) -> bool) -> Result<Option<&'a Transition>, Stop> {
         for (_, transition) in self.rules.machine.transitions_in(self.instance.state) {
-            if wanted(transition) && self.frame.holds(transition.guard.as_ref())? {
+            if wanted(transition) && self.applies(transition)? {
                 return Ok(Some(transition));
             }
         }
@@ -169,7 +198,7 @@ impl<'a> Turn<'a> {
     /// Takes `transition`, whose guard holds, and those that follow at once; then arms the instance.
     fn take(&mut self, mut transition: &'a Transition) -> Result<(), Stop> {
         let mut entered = self.is_new;
-        self.exists = true;
+        (self.exists, self.acted) = (true, true);
         loop {
             let acted = self.frame.run(&transition.action);
             for variable in self.frame.changed.drain(..) {
@@ -214,7 +243,7 @@ impl<'a> Turn<'a> {
                 spent &= !(1 << timer);
             }
         }
-        (self.instance.deadlines, self.instance.spent) = (deadlines, spent);
+        (self.instance.deadlines, self.instance.spent, self.instance.not_before) = (deadlines, spent, i64::MIN);
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ mod change;
 mod datum;
 mod driver;
 mod evaluate;
+mod evaluator;
 mod instance;
 mod meter;
 mod operations;
@@ -14,6 +15,8 @@ mod saved;
 mod stage;
 mod steps;
 mod testing;
+pub mod trace;
 
 pub(crate) use driver::run;
+pub(crate) use evaluator::Evaluator;
 pub use testing::{TestFailure, TestOutcome, run_tests};

@@ -38,16 +38,13 @@ pub fn restore(interpreter: &mut Interpreter<'_>, snapshot: &Snapshot) -> Result
         let machine = stage.rules.machine;
         let refuse = |cause| RunError::Snapshot(format!("`{}`: {cause}", machine.name));
         for section in snapshot.sections_of(machine) {
-            restore_section(stage, section).map_err(refuse)?;
-        }
-        if stage.earliest_deadline().is_some_and(|deadline| deadline <= snapshot.step().now) {
-            return Err(refuse("it has a timer that should have fired already"));
+            restore_section(stage, section, snapshot.step().now).map_err(refuse)?;
         }
     }
     Ok(())
 }
 
-fn restore_section(stage: &mut Stage<'_>, section: &Section) -> Result<(), &'static str> {
+fn restore_section(stage: &mut Stage<'_>, section: &Section, now: i64) -> Result<(), &'static str> {
     let machine = stage.rules.machine;
     let (count, deadlines) = (section.count(), section.deadline_columns());
     for (index, variable) in machine.shared_variables.iter().enumerate() {
@@ -65,6 +62,7 @@ fn restore_section(stage: &mut Stage<'_>, section: &Section) -> Result<(), &'sta
             variables: columns.iter().map(|column| column[row].clone()).collect(),
             deadlines: deadlines.iter().map(|column| i64::from_le_bytes(column[row])).collect(),
             spent,
+            not_before: now.saturating_add(1),
         };
         stage.insert(key, instance);
     }

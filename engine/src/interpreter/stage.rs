@@ -6,9 +6,10 @@ use tappet_events::{Reject, Value, json};
 use tappet_language::ir::{Fault, Machine, PlaceId, Program};
 
 use super::datum::Datum;
-use super::evaluate::{Context, Frame};
+use super::evaluate::{Context, Frame, Stop};
 use super::instance::{Cause, Instance, Rules, TooLarge, Turn, fault_of};
 use super::meter::{Meter, bytes_of_all, bytes_of_key};
+use super::trace::{self, Note};
 use crate::RunError;
 use crate::outlet::{fault_reject, state_limit_error};
 
@@ -26,6 +27,18 @@ pub struct Flow<'a> {
     pub faults: Vec<Reject>,
     /// The size of every machine's state, as last measured.
     pub state_bytes: u64,
+    /// The node that is running.
+    pub node: usize,
+    /// Filled only if it is set.
+    pub notes: Option<Vec<Note>>,
+}
+
+impl Flow<'_> {
+    pub fn note(&mut self, note: impl FnOnce(usize) -> Note) {
+        if let Some(notes) = &mut self.notes {
+            notes.push(note(self.node));
+        }
+    }
 }
 
 pub struct Stage<'a> {
@@ -79,49 +92,65 @@ impl<'a> Stage<'a> {
     /// Takes its streams in parameter order, then its due timers, and then the end.
     pub fn step(&mut self, flow: &mut Flow<'_>) -> Result<(), RunError> {
         for (number, port) in self.rules.machine.ports.iter().enumerate() {
-            for (key, event) in flow.streams[port.stream].clone() {
+            for (position, (key, event)) in flow.streams[port.stream].clone().into_iter().enumerate() {
                 let cause = Cause::Event(number, &event);
                 if !port.shared {
-                    self.handle(key, cause, flow)?;
-                } else if self.run_shared_handler(number, &event, flow)? {
-                    self.broadcast(cause, flow)?;
+                    self.handle(key, cause, position, flow)?;
+                } else if self.share(number, &event, position, flow)? {
+                    self.broadcast(cause, position, flow)?;
                 }
             }
         }
         let due = self.deadlines.iter().take_while(|(deadline, _)| *deadline <= flow.context.now);
         for key in due.map(|(_, key)| key.clone()).collect::<BTreeSet<Value>>() {
-            self.handle(key, Cause::Timers, flow)?;
+            self.handle(key, Cause::Timers, 0, flow)?;
         }
-        if flow.is_end { self.broadcast(Cause::End, flow) } else { Ok(()) }
+        if flow.is_end { self.broadcast(Cause::End, 0, flow) } else { Ok(()) }
     }
 
-    fn broadcast(&mut self, cause: Cause<'_>, flow: &mut Flow<'_>) -> Result<(), RunError> {
+    fn broadcast(&mut self, cause: Cause<'_>, position: usize, flow: &mut Flow<'_>) -> Result<(), RunError> {
         if self.rules.machine.transitions.iter().any(|transition| cause.triggers(transition)) {
             for key in self.instances.keys().cloned().collect::<Vec<Value>>() {
-                self.handle(key, cause, flow)?;
+                self.handle(key, cause, position, flow)?;
             }
         }
         Ok(())
     }
 
-    fn handle(&mut self, key: Value, cause: Cause<'_>, flow: &mut Flow<'_>) -> Result<(), RunError> {
+    /// `position` is that of the event among its stream's in this step.
+    fn handle(&mut self, key: Value, cause: Cause<'_>, position: usize, flow: &mut Flow<'_>) -> Result<(), RunError> {
         let machine = self.rules.machine;
         let found = self.remove(&key);
-        let is_new = found.is_none();
+        let (is_new, before) = (found.is_none(), found.as_ref().map(|instance| instance.state));
         let event = if let Cause::Event(port, event) = cause { Some((port, event)) } else { None };
         let mut frame = Frame::of_machine(flow.context, machine, &mut self.shared);
         (frame.key, frame.event) = (Some(&key), event);
 
         let mut turn = Turn::new(&self.rules, frame, found);
         let left = turn.handle(cause).map_err(|TooLarge| too_large(machine, Some(&key), flow))?;
-        let Turn { frame: Frame { emitted, written_bytes, .. }, faults, .. } = turn;
+        let Turn { frame: Frame { emitted, written_bytes, .. }, faults, acted, .. } = turn;
+        let left = left.filter(|_| !machine.is_stateless());
+        flow.note(|node| Note {
+            node,
+            key: Some(key.clone()),
+            cause: match cause {
+                Cause::Event(port, _) => trace::Cause::Event { port, position },
+                Cause::Timers => trace::Cause::Timers,
+                Cause::End => trace::Cause::End,
+            },
+            before,
+            after: left.as_ref().map(|instance| instance.state),
+            acted,
+            faults: faults.len(),
+            emitted: emitted.iter().map(|(output, _)| machine.outputs[*output]).collect(),
+        });
         for (output, event) in emitted {
             flow.streams[machine.outputs[output]].push((key.clone(), event));
         }
         for fault in faults {
             report(machine, fault, Some(&key), event, flow);
         }
-        if let Some(instance) = left.filter(|_| !machine.is_stateless()) {
+        if let Some(instance) = left {
             let new_bytes = if is_new { instance_bytes(&key, &instance, flow.context.state_bytes_max) } else { 0 };
             self.insert(key, instance);
             self.count(written_bytes + new_bytes, flow)?;
@@ -129,22 +158,24 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Runs the first `shared on` that applies, and says whether all went without a fault.
-    fn run_shared_handler(&mut self, port: usize, event: &Datum, flow: &mut Flow<'_>) -> Result<bool, RunError> {
+    /// Gives a shared event to its handlers, and says whether all went without a fault.
+    fn share(&mut self, port: usize, event: &Datum, position: usize, flow: &mut Flow<'_>) -> Result<bool, RunError> {
         let machine = self.rules.machine;
         let mut frame = Frame::of_machine(flow.context, machine, &mut self.shared);
         frame.event = Some((port, event));
-        let mut run = || {
-            for handler in machine.shared_handlers.iter().filter(|handler| handler.port == port) {
-                if frame.holds(handler.guard.as_ref())? {
-                    return frame.run(&handler.action);
-                }
-            }
-            Ok(())
-        };
-        let fault = fault_of(run()).map_err(|TooLarge| too_large(machine, None, flow))?;
+        let fault = fault_of(run_shared_handler(machine, port, &mut frame)).map_err(|TooLarge| too_large(machine, None, flow))?;
         let written_bytes = frame.written_bytes;
         self.count(written_bytes, flow)?;
+        flow.note(|node| Note {
+            node,
+            key: None,
+            cause: trace::Cause::Event { port, position },
+            before: None,
+            after: None,
+            acted: true,
+            faults: fault.is_some().into(),
+            emitted: Vec::new(),
+        });
         let Some(fault) = fault else { return Ok(true) };
         report(machine, fault, None, Some((port, event)), flow);
         Ok(false)
@@ -168,6 +199,16 @@ impl<'a> Stage<'a> {
         self.meter.set(measured);
         if flow.state_bytes > limit { Err(too_large(self.rules.machine, largest.1, flow)) } else { Ok(()) }
     }
+}
+
+/// Runs the first `shared on` that applies.
+pub fn run_shared_handler(machine: &Machine, port: usize, frame: &mut Frame<'_>) -> Result<(), Stop> {
+    for handler in machine.shared_handlers.iter().filter(|handler| handler.port == port) {
+        if frame.holds(handler.guard.as_ref())? {
+            return frame.run(&handler.action);
+        }
+    }
+    Ok(())
 }
 
 fn instance_bytes(key: &Value, instance: &Instance, limit: u64) -> u64 {

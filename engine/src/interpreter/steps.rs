@@ -7,6 +7,7 @@ use super::datum::Datum;
 use super::evaluate::{Context, Frame};
 use super::instance::{TooLarge, fault_of};
 use super::stage::{Flow, Stage};
+use super::trace::{Cause, Note};
 use crate::outlet::{fault_reject, state_limit_error};
 use crate::{Executable, RunError};
 
@@ -32,6 +33,8 @@ pub struct Interpreter<'a> {
     pub stages: Vec<Stage<'a>>,
     state_bytes: u64,
     state_bytes_max: u64,
+    /// See [`Context::turns_max`].
+    pub turns_max: u64,
 }
 
 impl<'a> Interpreter<'a> {
@@ -41,7 +44,7 @@ impl<'a> Interpreter<'a> {
             Node::Machine(machine) => Some(Stage::new(machine, program.step_budget)),
             Node::By(_) => None,
         });
-        Interpreter { executable, stages: stages.collect(), state_bytes: 0, state_bytes_max }
+        Interpreter { executable, stages: stages.collect(), state_bytes: 0, state_bytes_max, turns_max: u64::MAX }
     }
 
     pub fn program(&self) -> &'a Program {
@@ -59,46 +62,64 @@ impl<'a> Interpreter<'a> {
 
     /// Runs one step. The steps of all timers due up to `now` must have come first.
     pub fn step(&mut self, now: i64, entry: Entry) -> Result<Outcome, RunError> {
+        let Flow { program, streams, faults, .. } = self.flow(now, entry, None)?;
+        let mut events = Vec::new();
+        for (number, output) in program.outputs.iter().enumerate() {
+            let ty = &program.streams[output.stream].event;
+            events.extend(streams[output.stream].iter().map(|(_, event)| (number, event.to_value(ty))));
+        }
+        Ok(Outcome { events, faults })
+    }
+
+    /// The same, with all that the step did. Turns are added to `notes`, if there are any.
+    pub(super) fn flow(&mut self, now: i64, entry: Entry, notes: Option<Vec<Note>>) -> Result<Flow<'a>, RunError> {
         let program = self.program();
         let mut flow = Flow {
             program,
             context: Context {
-                functions: self.executable.functions(),
-                state_bytes_max: self.state_bytes_max,
-                now,
                 is_timer_step: matches!(entry, Entry::Timers),
+                turns_max: self.turns_max,
+                ..Context::new(self.executable, self.state_bytes_max, now)
             },
             is_end: matches!(entry, Entry::End),
             streams: vec![Vec::new(); program.streams.len()],
             faults: Vec::new(),
             state_bytes: self.state_bytes,
+            node: 0,
+            notes,
         };
         if let Entry::Event(input, event) = entry {
             flow.streams[program.inputs[input].stream].push((Value::unit(), Datum::of(&event)));
         }
         let mut stages = self.stages.iter_mut();
-        for node in &program.nodes {
+        for (number, node) in program.nodes.iter().enumerate() {
+            flow.node = number;
             match node {
                 Node::By(by) => give_keys(by, &mut flow)?,
                 Node::Machine(_) => stages.next().expect("every machine has a stage").step(&mut flow)?,
             }
         }
         self.state_bytes = flow.state_bytes;
-        let mut events = Vec::new();
-        for (number, output) in program.outputs.iter().enumerate() {
-            let ty = &program.streams[output.stream].event;
-            events.extend(flow.streams[output.stream].iter().map(|(_, event)| (number, event.to_value(ty))));
-        }
-        Ok(Outcome { events, faults: flow.faults })
+        Ok(flow)
     }
 }
 
 fn give_keys(by: &By, flow: &mut Flow<'_>) -> Result<(), RunError> {
     let from = &flow.program.streams[by.from];
-    for (old_key, event) in flow.streams[by.from].clone() {
+    for (position, (old_key, event)) in flow.streams[by.from].clone().into_iter().enumerate() {
         let mut frame = Frame::of_by(flow.context, &by.locals);
         (frame.key, frame.event) = (Some(&old_key), Some((0, &event)));
         let keyed = frame.evaluate(&by.key).map(|key| flow.streams[by.to].push((key.to_key(), event.clone())));
+        flow.note(|node| Note {
+            node,
+            key: Some(old_key.clone()),
+            cause: Cause::Event { port: 0, position },
+            before: None,
+            after: None,
+            acted: keyed.is_ok(),
+            faults: keyed.is_err().into(),
+            emitted: keyed.iter().map(|()| by.to).collect(),
+        });
         let too_large = |TooLarge| {
             state_limit_error(&by.name, Some(json::value_text(&from.key, &old_key)), flow.context.state_bytes_max)
         };

@@ -2,7 +2,8 @@
 //!
 //! `plan` cuts the program into stages and `codegen` compiles each. A `slice` drives a stage's code
 //! over some keys, `runtime` is what that code calls, and `dataflow` moves batches between workers.
-//! `pieces` has what `dataflow` shares with a cluster, which schedules the slices itself.
+//! `pieces` has what `dataflow` shares with a cluster, which schedules the slices itself. A `stepper`
+//! runs all the stages in turn, without a dataflow.
 
 mod codegen;
 mod dataflow;
@@ -12,6 +13,7 @@ pub mod pieces;
 mod plan;
 mod runtime;
 mod slice;
+pub mod stepper;
 mod ties;
 
 use std::sync::Arc;

@@ -14,8 +14,7 @@ use tappet_events::Step;
 use tappet_language::ir::{Machine, Node, Program};
 
 pub(crate) use self::format::{Draft, write};
-use self::section::Bytes;
-pub(crate) use self::section::{Field, Names, Section};
+pub(crate) use self::section::{Bytes, Field, Names, Section};
 use crate::RunError;
 
 /// The state of every machine between two steps. Cloning is cheap.

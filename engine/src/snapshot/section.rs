@@ -112,7 +112,7 @@ impl Section {
         self.deadlines.iter().map(|column| column.as_chunks().0).collect()
     }
 
-    pub(super) fn draft(&self) -> Draft<'_> {
+    pub fn draft(&self) -> Draft<'_> {
         Draft::new(self.names.clone(), |field, out| {
             out.extend_from_slice(match field {
                 Field::Keys => &self.keys,

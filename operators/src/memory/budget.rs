@@ -1,4 +1,4 @@
-//! Counts the bytes of state that this thread holds. A slice never leaves its thread.
+//! Counts the bytes of state that this thread holds. What moves to another thread takes its count along.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
@@ -14,6 +14,16 @@ pub fn held() -> i64 {
 
 pub fn allow(bytes: i64) {
     ALLOWED.set(bytes);
+}
+
+/// What `limit` leaves when so many bytes are held elsewhere.
+pub fn room(limit: u64, held_elsewhere: i64) -> i64 {
+    i64::try_from(limit).unwrap_or(i64::MAX).saturating_sub(held_elsewhere)
+}
+
+/// Sets what this thread holds and is allowed, and gives what they were.
+pub fn replace(held: i64, allowed: i64) -> (i64, i64) {
+    (HELD.replace(held), ALLOWED.replace(allowed))
 }
 
 /// Whether this thread would hold more than it is allowed with `extra` bytes more.

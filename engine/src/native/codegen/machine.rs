@@ -201,6 +201,7 @@ impl<'a> Builder<'a> {
                 this.fault_if(spent, Cause::BudgetSpent, transition.place);
                 let left = this.code.ins().iadd_imm_s(budget, -1);
                 this.store(this.context(), offset_of!(Context, budget) / 8, left);
+                this.spend_fuel();
             }
             this.statements(&transition.action, None);
             match transition.target {

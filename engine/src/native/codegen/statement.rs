@@ -1,8 +1,10 @@
 //! Statements and loops.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 
 use cranelift_codegen::ir::InstBuilder;
+use cranelift_codegen::ir::condcodes::IntCC;
 use tappet_events::Type;
 use tappet_language::ir::{Code, Expr, LocalId, Stmt};
 
@@ -10,7 +12,7 @@ use super::aliasing::Writes;
 use super::builder::Builder;
 use super::collection::{element, is_table};
 use super::location::Location;
-use crate::native::runtime::helpers;
+use crate::native::runtime::{Context, helpers};
 
 impl<'a> Builder<'a> {
     /// `value` is what follows the statements within the scope of their locals.
@@ -35,6 +37,7 @@ impl<'a> Builder<'a> {
                     self.jump(start, &[]);
                     self.enter(start);
                     self.statements(body, None);
+                    self.spend_fuel();
                     self.jump(start, &[]);
                     self.unreachable();
                 }
@@ -63,6 +66,19 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+    }
+
+    /// Every loop does this at each turn, so that no program runs on after it is halted.
+    pub fn spend_fuel(&mut self) {
+        let fuel = self.context_word(offset_of!(Context, fuel));
+        let left = self.code.ins().iadd_imm_s(fuel, -1);
+        self.store(self.context(), offset_of!(Context, fuel) / 8, left);
+        let is_empty = self.code.ins().icmp_imm_s(IntCC::Equal, left, 0);
+        self.rarely(is_empty, &[], |this| {
+            let status = this.call(helpers::refuel as _, &[this.context()]);
+            this.check_fatal(status);
+            Vec::new()
+        });
     }
 
     fn each(&mut self, collection: &'a Expr, item: LocalId, value: Option<LocalId>, body: &'a [Stmt]) {
@@ -96,6 +112,7 @@ impl<'a> Builder<'a> {
         }
         self.bind(item, Location::owned(entry), borrowed, false);
         self.statements(body, None);
+        self.spend_fuel();
         let next = self.code.ins().iadd_imm_s(index, 1);
         self.jump(start, &[next]);
         self.enter(end);

@@ -116,7 +116,7 @@ impl Run {
     pub fn share_budget(&self, worker: usize) {
         self.held[worker].store(budget::held(), SeqCst);
         let others = self.held.iter().map(|held| held.load(SeqCst)).sum::<i64>() - budget::held();
-        budget::allow(i64::try_from(self.options.state_bytes_max).unwrap_or(i64::MAX).saturating_sub(others));
+        budget::allow(budget::room(self.options.state_bytes_max, others));
     }
 
     pub fn goes_on_to(&self, batch: u64) -> bool {

@@ -123,6 +123,6 @@ impl<'a> Host<'a> {
 
     /// Allows this host what the limit leaves, when the others of its process hold so many bytes.
     pub fn share_limit(&self, others_bytes: i64) {
-        budget::allow(i64::try_from(self.pieces.cut.state_bytes_max).unwrap_or(i64::MAX).saturating_sub(others_bytes));
+        budget::allow(budget::room(self.pieces.cut.state_bytes_max, others_bytes));
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use self::chunk::{FAULTS, take_chunks, take_words};
 pub use self::host::{Host, InputStage};
 pub use self::latency::Latencies;
 pub use self::output::{Encoders, OutputStage};
-pub(crate) use self::pool::Pool;
+pub(crate) use self::pool::{Pool, capacity_bytes};
 pub(crate) use self::slicing::{lanes, slice_counts};
 use super::Native;
 use super::plan::{Destination, SOURCE, StageId};

@@ -25,6 +25,11 @@ impl OutputStage {
         OutputStage { native, encoders, strict, orderer: Orderer::default() }
     }
 
+    /// Lets many stages share the buffers of one.
+    pub(crate) fn swap_orderer(&mut self, orderer: &mut Orderer) {
+        std::mem::swap(&mut self.orderer, orderer);
+    }
+
     /// `chunks` are all that the batch has for the sinks, and `rejects` the batch's own. `delivery` is overwritten.
     pub fn encode<'a>(
         &mut self,

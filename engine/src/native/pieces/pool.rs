@@ -16,7 +16,7 @@ const SPARE_BYTES_MAX: usize = 8 << 20;
 /// Workers share one, because many senders may feed a reader that sends nothing back.
 pub struct Pool(Vec<Mutex<(usize, Vec<Rows>)>>);
 
-fn capacity_bytes(rows: &Rows) -> usize {
+pub fn capacity_bytes(rows: &Rows) -> usize {
     rows.words.capacity() * 8 + rows.heap.capacity()
 }
 

@@ -7,7 +7,7 @@ use tappet_events::{Rows, Step, Value, json};
 use tappet_language::ir::{Fault, PORTS_MAX};
 use tappet_operators::memory;
 
-use super::{Lane, faults};
+use super::{Halt, Lane, faults};
 use crate::RunError;
 use crate::native::Native;
 use crate::native::codegen::ROUTE_WORDS;
@@ -17,10 +17,17 @@ use crate::native::plan::{EdgeId, StageId};
 use crate::native::ties::PathForm;
 use crate::outlet::{fault_reject, state_limit_error};
 
+/// Offsets of words within a chunk take 32 bits.
+const CHUNK_BYTES_MAX: usize = 4 << 30;
+/// The most work between two looks at the halt.
+const FUEL: u64 = 256;
+
 /// Native code uses the fields down to `shared`.
 pub struct Context {
     pub step: Step,
     pub budget: u64,
+    /// Each turn of a loop takes one. At zero it is time to [`Context::refuel`].
+    pub fuel: u64,
     /// Rises with each row that needs it, so that it orders what one cause gives.
     pub count: u64,
     pub seed: u64,
@@ -41,6 +48,10 @@ pub struct Context {
     /// Once this is set, the stage does no more.
     pub failure: Option<RunError>,
     state_bytes_max: u64,
+    chunk_bytes_max: usize,
+    /// The work that this batch may do, and what is left of that beyond the fuel.
+    work: (u64, u64),
+    halt: Halt,
     /// The frame and then the scratch.
     _memory: Vec<u64>,
 }
@@ -97,6 +108,7 @@ impl Context {
         Context {
             step: Step::START,
             budget: 0,
+            fuel: FUEL,
             count: 0,
             seed,
             frame,
@@ -111,7 +123,42 @@ impl Context {
             bytes: Vec::new(),
             failure: None,
             state_bytes_max,
+            chunk_bytes_max: CHUNK_BYTES_MAX,
+            work: (u64::MAX, u64::MAX),
+            halt: Halt::default(),
             _memory: memory,
+        }
+    }
+
+    pub fn bound(&mut self, chunk_bytes: usize, halt: Halt) {
+        (self.chunk_bytes_max, self.halt) = (chunk_bytes.min(CHUNK_BYTES_MAX), halt);
+    }
+
+    /// Call before a batch.
+    pub fn allow_work(&mut self, work: u64) {
+        self.work = (work, work.saturating_add(1));
+        self.refuel();
+    }
+
+    /// Fails the run if it has been halted or has done all the work that it may.
+    #[cold]
+    pub fn refuel(&mut self) {
+        let (allowed, left) = &mut self.work;
+        let cause = self.halt.cause().or_else(|| {
+            let name = &self.native.plan.stages[self.stage].name;
+            (*left == 0).then(|| format!("`{name}` took more than {allowed} turns of its loops and timers for one batch"))
+        });
+        self.fuel = FUEL.min(*left).max(1);
+        *left = left.saturating_sub(self.fuel);
+        self.failure = self.failure.take().or(cause.map(RunError::Failed));
+    }
+
+    /// What native code does at each turn of a loop.
+    #[inline]
+    pub fn spend_fuel(&mut self) {
+        self.fuel -= 1;
+        if self.fuel == 0 {
+            self.refuel();
         }
     }
 
@@ -185,12 +232,10 @@ impl Context {
     /// Fails the run if a chunk has grown too large.
     #[inline]
     pub fn check_chunk(&mut self, bytes: usize) {
-        /// Offsets of words within a chunk take 32 bits.
-        const CHUNK_BYTES_MAX: usize = 4 << 30;
-        if bytes > CHUNK_BYTES_MAX {
-            let name = &self.native.plan.stages[self.stage].name;
+        if bytes > self.chunk_bytes_max {
+            let (name, limit) = (&self.native.plan.stages[self.stage].name, self.chunk_bytes_max);
             self.failure.get_or_insert(RunError::Failed(format!(
-                "`{name}` gave more than {CHUNK_BYTES_MAX} bytes for one batch. Use smaller batches, or emit less"
+                "`{name}` gave more than {limit} bytes for one batch. Use smaller batches, or emit less"
             )));
         }
     }

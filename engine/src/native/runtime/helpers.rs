@@ -28,6 +28,11 @@ fn has_not_failed(context: &Context) -> u64 {
     if context.failure.is_some() { Cause::Failed as u64 } else { 0 }
 }
 
+pub extern "C" fn refuel(context: &mut Context) -> u64 {
+    context.refuel();
+    has_not_failed(context)
+}
+
 pub extern "C" fn float_floor_divide(left: u64, right: u64) -> u64 {
     arithmetic::float_floor_divide(f64::from_bits(left), f64::from_bits(right)).to_bits()
 }

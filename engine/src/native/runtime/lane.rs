@@ -32,6 +32,12 @@ impl Lane {
         }
     }
 
+    /// Gives up the buffer that it has kept because the batch had no rows for it.
+    pub fn close(&mut self) -> Option<Rows> {
+        let width = self.rows.width;
+        (!mem::take(&mut self.cursor).is_null()).then(|| mem::replace(&mut self.rows, Rows::new(width)))
+    }
+
     fn reserve(&mut self, rows: usize) {
         let Rows { width, words, .. } = &mut self.rows;
         words.reserve(rows * *width);

@@ -3,10 +3,12 @@
 mod callee;
 mod context;
 pub mod faults;
+mod halt;
 pub mod hash;
 pub mod helpers;
 mod lane;
 
 pub use callee::Callee;
 pub use context::{Context, Origin};
+pub use halt::Halt;
 pub use lane::Lane;

@@ -3,22 +3,34 @@
 //! Keys do not affect one another, so a key's timers need not fire in step with the others'. They fire
 //! before its next event, before a shared event, and at the end of the batch. Readers sort the rows.
 
+mod event;
 mod index;
 mod instances;
 mod program;
 mod saved;
+mod source;
 mod timers;
 mod turn;
 
-use tappet_events::{EventRef, Step};
+use tappet_events::{EventRef, Step, Value};
+use tappet_language::ir::{Machine, PlaceId};
 use tappet_operators::memory;
 
 use self::instances::Instances;
 pub use self::program::StageProgram;
+pub use self::source::run_source;
 use self::timers::TimerQueue;
 use self::turn::Turn;
-pub use self::turn::run_source;
-use super::runtime::Context;
+use super::layout::STATE;
+use super::runtime::{Context, hash};
+
+/// A copy of one instance.
+pub struct Instance {
+    pub state: usize,
+    pub variables: Vec<Value>,
+    /// The place and deadline of each pending timer.
+    pub timers: Vec<(PlaceId, i64)>,
+}
 
 pub struct Slice<'a> {
     program: &'a StageProgram<'a>,
@@ -38,7 +50,7 @@ impl<'a> Slice<'a> {
             unsafe {
                 memory::from_value(
                     &program.layout.shared,
-                    &tappet_events::Value::Record(initial.collect()),
+                    &Value::Record(initial.collect()),
                     shared.as_mut_ptr(),
                 )
             }
@@ -55,6 +67,39 @@ impl<'a> Slice<'a> {
         if is_end {
             turn.end(last);
         }
+    }
+
+    pub fn machine(&self) -> Option<&'a Machine> {
+        self.program.machine
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.instances.index.len()
+    }
+
+    /// No timer is due before this time.
+    pub fn next_timer(&self) -> Option<i64> {
+        self.timers.lower_bound()
+    }
+
+    /// `key` is canonical.
+    pub fn instance(&self, key: &Value, seed: u64) -> Option<Instance> {
+        let layout = self.program.layout;
+        assert!(key.fits(&layout.key.ty), "a key has its machine's type");
+        let mut words = vec![0; layout.key.words];
+        // SAFETY: the key fits its shape, and its words are released after their last use.
+        let slot = unsafe {
+            memory::from_value(&layout.key, key, words.as_mut_ptr());
+            let slot = self.instances.find(hash::of_key(&layout.key, words.as_ptr(), seed, &mut Vec::new()), words.as_ptr());
+            memory::release(&layout.key, words.as_mut_ptr());
+            slot
+        };
+        let instance = self.instances.words(slot?);
+        // SAFETY: an instance owns its variables.
+        let variables = unsafe { memory::to_value(&layout.variables, instance[layout.variables_start..].as_ptr()) };
+        let Value::Record(variables) = variables else { unreachable!("variables are a record") };
+        let timers = self.program.pending(instance).map(|(_, place, deadline)| (place, deadline)).collect();
+        Some(Instance { state: instance[STATE] as u32 as usize, variables, timers })
     }
 
     pub fn pending_timers(&self) -> u64 {

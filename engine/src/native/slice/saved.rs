@@ -215,7 +215,7 @@ impl Slice<'_> {
             slice.instances.words_mut(slot)[STATE] = u64::from(state) | u64::from(spent) << 32;
             slice.instances.keep(slot);
             if !deadlines.is_empty() {
-                slice.restore_timers(slot, deadlines.iter().map(|column| u64::from_le_bytes(column[row])), step)?;
+                slice.restore_timers(slot, deadlines.iter().map(|column| u64::from_le_bytes(column[row])), step);
             }
         }
         if keys.bytes.is_empty() { variables.finish() } else { Err(DAMAGED) }
@@ -226,17 +226,15 @@ impl Slice<'_> {
         slot: Slot,
         deadlines: impl Iterator<Item = u64>,
         step: Step,
-    ) -> Result<(), &'static str> {
+    ) {
         let (layout, instance) = (self.program.layout, self.instances.words_mut(slot));
         deadlines.enumerate().for_each(|(timer, deadline)| instance[layout.deadline(timer)] = deadline);
         let due = self.program.earliest_deadline(instance);
         if due != NEVER {
-            if due <= step.now {
-                return Err("it has a timer that should have fired already");
-            }
+            // An edit of the program can leave a deadline in the past.
+            let due = due.max(step.now.saturating_add(1));
             instance[layout.due..=layout.queued()].copy_from_slice(&[due as u64, 0, due as u64]);
             self.timers.push(due, slot);
         }
-        Ok(())
     }
 }

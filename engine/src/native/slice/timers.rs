@@ -66,6 +66,16 @@ impl TimerQueue {
         }
     }
 
+    /// No entry is earlier: this is the least time that the first bucket with entries can hold.
+    pub fn lower_bound(&self) -> Option<i64> {
+        match self.filled.trailing_zeros() {
+            128 => None,
+            0 => Some(self.floor),
+            64 => Some(0),
+            bucket => Some((self.floor >> (bucket - 1) | 1) << (bucket - 1)),
+        }
+    }
+
     pub fn clear(&mut self) {
         *self = TimerQueue { floor: self.floor, ..TimerQueue::default() };
     }
@@ -93,6 +103,8 @@ mod tests {
             due.sort_by_key(|(_, slot)| *slot);
             assert_eq!(due, model.extract_if(.., |(time, _)| *time <= now).collect::<Vec<_>>());
             assert_eq!(queue.len(), model.len());
+            let (bound, earliest) = (queue.lower_bound(), model.iter().map(|(time, _)| *time).min());
+            assert!(bound <= earliest && bound.is_some() == earliest.is_some() && bound.is_none_or(|time| time > now));
         }
         assert!(now > 0);
     }

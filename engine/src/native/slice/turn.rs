@@ -3,16 +3,14 @@
 use std::{ptr, slice};
 
 use tappet_events::{EventRef, Row, Step};
-use tappet_operators::memory::{self, Shape, budget};
+use tappet_operators::memory::{self, budget};
 
+use super::event::{Event, NO_EVENT, with_event};
 use super::index::prefetch;
 use super::instances::{LOOKAHEAD, Slot};
 use super::program::Port;
 use super::{Slice, StageProgram};
-use crate::batch::Run;
-use crate::native::Native;
 use crate::native::layout::{Cause, KEY, NEVER, STATE, entry, outcome};
-use crate::native::plan::SOURCE;
 use crate::native::runtime::hash::HAS_LONG_TEXT;
 use crate::native::runtime::{Context, Origin};
 
@@ -25,66 +23,6 @@ pub struct Turn<'t, 'a> {
     /// Every timer due before this step has fired.
     fired_before: Step,
     key_view: Vec<u64>,
-}
-
-/// An event as the code takes it.
-#[derive(Clone, Copy)]
-struct Event {
-    words: *const u64,
-    heap: *const u8,
-}
-
-const NO_EVENT: Event = Event { words: ptr::null(), heap: ptr::null() };
-
-/// An owned copy of an event with collections, which code cannot read in their row form.
-struct Unpacked<'a>(&'a Shape, Vec<u64>);
-
-impl<'a> Unpacked<'a> {
-    fn new(shape: &'a Shape, row: Row<'_>) -> Unpacked<'a> {
-        let mut words = row.words[..shape.words].to_vec();
-        memory::unpack(shape, &mut words, row.heap);
-        Unpacked(shape, words)
-    }
-}
-
-impl Drop for Unpacked<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the words were unpacked with this shape, so they own what they point at.
-        unsafe { memory::release(self.0, self.1.as_mut_ptr()) }
-    }
-}
-
-#[inline]
-fn with_event<T>(shape: &Shape, row: Row<'_>, handle: impl FnOnce(Event) -> T) -> T {
-    if shape.collections.is_empty() {
-        return handle(Event { words: row.words.as_ptr(), heap: row.heap.as_ptr() });
-    }
-    let unpacked = Unpacked::new(shape, row);
-    handle(Event { words: unpacked.1.as_ptr(), heap: ptr::null() })
-}
-
-/// Runs the source's code over a batch.
-pub fn run_source(context: &mut Context, runs: &[Run]) {
-    let native = context.native.clone();
-    context.count = 0;
-    runs.iter().for_each(|run| send_rows(&native, context, run));
-}
-
-fn send_rows(native: &Native, context: &mut Context, run: &Run) {
-    let shape = &native.plan.streams[native.program.inputs[run.input].stream].event;
-    assert!(run.rows.width == shape.words && run.first_row + run.steps.len() <= run.rows.len(), "a run fits its input");
-    let at_once = if shape.collections.is_empty() { run.steps.len().max(1) } else { 1 };
-    for (index, steps) in run.steps.chunks(at_once).enumerate() {
-        let row = Row { words: &run.rows.words[(run.first_row + index) * shape.words..], heap: &run.rows.heap };
-        // SAFETY: there is a row of this input for each step. The code only reads the steps.
-        let outcome = with_event(shape, row, |event| unsafe {
-            let handler = native.image.handlers[SOURCE];
-            handler(context, run.input as u64, steps.as_ptr().cast_mut().cast(), event.words, event.heap, steps.len())
-        });
-        if outcome != outcome::IGNORED {
-            return context.pass_state_limit(&native.plan.stages[SOURCE].name, None);
-        }
-    }
 }
 
 impl<'t, 'a> Turn<'t, 'a> {
@@ -200,6 +138,7 @@ impl<'t, 'a> Turn<'t, 'a> {
             if self.context.failure.is_some() {
                 return;
             }
+            self.context.spend_fuel();
             let key = self.slice.instances.address(slot).wrapping_add(KEY);
             self.begin(step, Origin { key, ..origin });
             let outcome = self.call(entry, slot, data);
@@ -367,17 +306,15 @@ impl<'t, 'a> Turn<'t, 'a> {
                 drop(due);
                 return self.refresh_due(slot);
             };
-            let spent = if self.context.budget == 0 {
-                due.fold(1 << timer, |all, (timer, ..)| all | 1 << timer)
-            } else {
-                drop(due);
-                1u64 << timer
-            };
-            instance[STATE] |= spent << 32;
             if self.context.budget == 0 {
+                let all_due = due.fold(1u64 << timer, |all, (timer, ..)| all | 1 << timer);
+                instance[STATE] |= all_due << 32;
                 self.report(Cause::BudgetSpent.at(place), Some(slot), None);
                 continue;
             }
+            drop(due);
+            instance[STATE] |= 1 << (32 + timer);
+            self.context.spend_fuel();
             self.context.budget -= 1;
             let outcome = self.call(entry::TIMER + timer as u64, slot, NO_EVENT);
             self.conclude(slot, false, outcome, None);
