@@ -15,6 +15,7 @@ mod json;
 mod options;
 mod progress;
 mod read;
+mod recording;
 mod values;
 mod write;
 
@@ -22,5 +23,6 @@ pub use format::{InputFormat, OutputFormat};
 pub use infer::infer;
 pub use options::{DecimalMark, Location, ReadOptions};
 pub use progress::Progress;
-pub use read::{FileSource, JsonDecoder, open};
+pub use read::{FileSource, JsonDecoder, MessageReader, open};
+pub use recording::{Recorder, Recording, is_recording};
 pub use write::{Destination, FileSink, OutputSpec, Tracked, create, create_tracked, is_compressed, printable};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tappet_events::{Reject, Rows, Step};
+use tappet_events::{Entry, Reject, Rows, Step};
 
 /// Consecutive entries of the sequence. It may hold no event, and only move the clock or report.
 #[derive(Clone, Debug)]
@@ -49,6 +49,18 @@ pub struct Due {
 }
 
 impl Batch {
+    /// What it holds, in order, each with the clock that it leaves. A tick is given only at its end.
+    pub fn entries(&self) -> impl Iterator<Item = (i64, Entry<'_>)> {
+        let mut entries: Vec<_> = self.rejects.iter().map(|(step, reject)| (*step, Entry::Reject(reject))).collect();
+        for Run { input, rows, first_row, steps } in &self.runs {
+            let event = |(step, row): (&Step, usize)| (*step, Entry::Event { input: *input, row: rows.row(row) });
+            entries.extend(steps.iter().zip(*first_row..).map(event));
+        }
+        entries.sort_by_key(|(step, _)| *step);
+        entries.push((self.last, if self.ending == Some(Ending::Finish) { Entry::End } else { Entry::Tick }));
+        entries.into_iter().map(|(step, entry)| (step.now, entry))
+    }
+
     pub fn events(&self) -> usize {
         self.runs.iter().map(|run| run.steps.len()).sum()
     }

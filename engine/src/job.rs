@@ -10,6 +10,7 @@ use tappet_events::{Reject, RejectKind, Sink, Source};
 
 use crate::Snapshot;
 use crate::checkpoint::Checkpointer;
+use crate::sequencer::{BatchHandler, Feed};
 
 /// Hears of each reject, in the order of the sequence.
 pub type RejectHandler = Box<dyn FnMut(&Reject) -> io::Result<()> + Send>;
@@ -20,10 +21,13 @@ pub type RejectHandler = Box<dyn FnMut(&Reject) -> io::Result<()> + Send>;
 pub struct Job {
     /// An input that no source feeds is empty.
     pub sources: Vec<Box<dyn Source>>,
+    /// Takes the place of `sources`, with a sequence that is already made.
+    pub feed: Option<Box<dyn Feed>>,
+    pub on_batch: Option<BatchHandler>,
     pub sinks: Vec<Box<dyn Sink>>,
     pub on_reject: Option<RejectHandler>,
     pub options: Options,
-    /// Starts from this state. The sources are read from their start, and what it covers is skipped.
+    /// Starts from this state. Any sources are read from their start, and what it covers is skipped.
     pub resume: Option<Snapshot>,
     /// Takes checkpoints. If it was made from one, `resume` has that one's state, and the sinks are at its positions.
     pub checkpoints: Option<Checkpointer>,

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod entry;
 mod input;
 pub mod json;
 pub mod key;
@@ -20,6 +21,7 @@ mod types;
 mod value;
 pub mod wire;
 
+pub use entry::Entry;
 pub use input::{Disorder, InputField, InputSpec, TimeSpelling};
 pub use reject::{Place, Reject, RejectKind};
 pub use rows::{Row, Rows};

@@ -16,6 +16,16 @@ pub trait Source: Send {
         false
     }
 
+    /// Whether it gives a sequence that a run has made, which is then taken as it stands.
+    fn is_recording(&self) -> bool {
+        false
+    }
+
+    /// Asked at its end: whether it is a recording of a run that was stopped before its input ended.
+    fn is_cut_short(&self) -> bool {
+        false
+    }
+
     /// A time that the source has reached without an event, if that comes before its next block.
     fn take_tick(&mut self) -> Option<i64> {
         None

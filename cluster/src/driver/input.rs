@@ -9,7 +9,7 @@ use std::thread::{self, Scope, ScopedJoinHandle, Thread};
 use std::time::Instant;
 
 use tappet_engine::pieces::{Latencies, Pieces};
-use tappet_engine::sequencer::{Next, Sequencer};
+use tappet_engine::sequencer::{Feed, Next};
 use tappet_engine::{InputReport, RunError};
 
 use super::failed;
@@ -36,7 +36,7 @@ impl Wake for Unpark {
 impl<'scope> Input<'scope> {
     pub fn start(
         scope: &'scope Scope<'scope, '_>,
-        mut sequencer: Sequencer,
+        mut sequencer: Box<dyn Feed>,
         pieces: &'scope Pieces,
         latencies: Option<&'scope Latencies>,
         waker: Waker,
@@ -47,7 +47,7 @@ impl<'scope> Input<'scope> {
         let thread = scope.spawn(move || {
             let (mut stage, unpark) = (pieces.input_stage(), Waker::from(Arc::new(Unpark(thread::current()))));
             for (number, ()) in (0..).zip(requested) {
-                let Some(batch) = next_batch(&mut sequencer, &unpark, &stop) else { break };
+                let Some(batch) = next_batch(&mut *sequencer, &unpark, &stop) else { break };
                 let entry = batch.and_then(|batch| {
                     let (header, rows) = stage.run(number, &batch)?;
                     let chunks = pack_chunks(pieces, &rows, latencies.map_or(0, |_| wall_ns()));
@@ -92,7 +92,7 @@ impl<'scope> Input<'scope> {
 }
 
 fn next_batch(
-    sequencer: &mut Sequencer,
+    sequencer: &mut dyn Feed,
     unpark: &Waker,
     is_stopped: &AtomicBool,
 ) -> Option<Result<tappet_engine::batch::Batch, RunError>> {

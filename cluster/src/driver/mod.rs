@@ -19,8 +19,7 @@ use std::time::Duration;
 use tappet_engine::checkpoint::Recipe;
 use tappet_engine::outlet::Outlet;
 use tappet_engine::pieces::Pieces;
-use tappet_engine::sequencer::Sequencer;
-use tappet_engine::{Executable, Job, Options, Report, RunError, Snapshot};
+use tappet_engine::{Executable, Job, Options, Report, RunError};
 pub use tappet_replication::Replication;
 
 use self::input::Input;
@@ -146,14 +145,18 @@ impl Driver {
     }
 
     /// `executable` and the job's options are those that the driver was connected with.
-    pub fn run(mut self, executable: &Executable, job: Job, tell: &mut dyn FnMut(Notice)) -> Result<Outcome, RunError> {
-        let Job { sources, sinks, on_reject, options, resume, checkpoints, .. } = job;
+    pub fn run(
+        mut self,
+        executable: &Executable,
+        mut job: Job,
+        tell: &mut dyn FnMut(Notice),
+    ) -> Result<Outcome, RunError> {
+        let sequencer = job.take_feed(&executable.program().inputs)?;
+        let Job { sinks, on_reject, options, resume, checkpoints, .. } = job;
         if options.interpret || options.suspend_after.is_some() {
             return Err(RunError::Setup("a run on a cluster cannot be interpreted or suspended".to_owned()));
         }
         let (program, pieces, waker) = (executable.program(), &self.pieces, self.nodes.endpoint().waker());
-        let sequencer = Sequencer::new(&program.inputs, sources, &options, resume.as_ref().map(Snapshot::step))?;
-        let sequencer = sequencer.checkpointed(checkpoints.clone());
         let outlet = Outlet::new(program.outputs.len(), sinks, on_reject, options.strict);
         let outlet = outlet.checkpointed(checkpoints.clone());
         let latencies = options.measure_latency.then(|| pieces.latencies());

@@ -9,6 +9,7 @@ pub(crate) mod feed;
 mod flaw;
 mod follow;
 pub(crate) mod header;
+mod message;
 mod object;
 mod origin;
 pub(crate) mod parser;
@@ -30,6 +31,7 @@ use tappet_events::{Block, InputSpec, Source, SourceError};
 
 pub(crate) use encoding::to_text;
 use follow::Follower;
+pub use message::MessageReader;
 use pipeline::Pipeline;
 pub(crate) use reading::{Opened, Reading, Stop};
 pub use single::JsonDecoder;
@@ -37,7 +39,7 @@ pub use single::JsonDecoder;
 use crate::{Location, Progress, ReadOptions};
 
 /// Enough for the deepest JSON that the options allow, also in a debug build.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// A file, pipe or buffer that is being read. Dropping it stops the reading, and does not wait.
 pub struct FileSource {

@@ -97,6 +97,10 @@ impl Reading {
         Ok(Feed::new(text, self.options.chunk_bytes.get().min(RECORD_BYTES_CEILING), at_rest))
     }
 
+    pub fn text(&self, opened: Opened) -> Result<Bytes<'static>, Stop> {
+        unpack(opened.into_bytes(self)?.0, self.encoding, self.progress.clone()).map_err(|error| self.failure(&error))
+    }
+
     pub fn failure(&self, error: &io::Error) -> Stop {
         Stop::Failed(SourceError(format!("cannot read {}: {error}", self.name)))
     }

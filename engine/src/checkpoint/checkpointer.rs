@@ -13,6 +13,7 @@ use super::journal::Journal;
 use super::record::Record;
 use super::store::{failed, sync_output};
 use super::{Checkpoint, Digest, Note, OutputMark, Purpose, Store};
+use crate::batch::{Batch, Ending};
 use crate::{Report, RunError, Snapshot};
 
 /// How often a checkpoint is taken.
@@ -45,6 +46,7 @@ struct Shared {
 struct State {
     phase: Phase,
     committed: Option<Step>,
+    commits: u64,
     is_hastened: bool,
     failure: Option<RunError>,
     /// The sequencer's, which hears when a checkpoint may have become due.
@@ -64,6 +66,7 @@ enum Phase {
 #[derive(Default)]
 struct Parts {
     input: Option<Digest>,
+    feed: Option<Vec<u8>>,
     output: Option<(Report, Vec<Mark>)>,
     state: Vec<Vec<u8>>,
     has_all_state: bool,
@@ -83,6 +86,7 @@ impl Checkpointer {
         let state = Mutex::new(State {
             phase: Phase::Idle { since: Instant::now() },
             committed: resumed.as_ref().map(|(input, _)| input.step()),
+            commits: 0,
             is_hastened: false,
             failure: None,
             waker: None,
@@ -140,6 +144,23 @@ impl Checkpointer {
         self.state().committed
     }
 
+    /// How many checkpoints this run has committed.
+    pub fn commits(&self) -> u64 {
+        self.state().commits
+    }
+
+    /// For a [`Feed`](crate::sequencer::Feed): has a checkpoint taken after `batch`, which will give back `feed`.
+    /// None may be in flight, unless this is the batch that ends the input, which must be marked too.
+    pub fn mark(&self, batch: &mut Batch, feed: Vec<u8>) {
+        let parts = Parts { input: Some(Digest::unchecked(batch.last)), feed: Some(feed), ..Parts::default() };
+        let mut state = self.state();
+        if batch.ending == Some(Ending::Finish) {
+            state.last = parts;
+        } else {
+            (state.phase, state.is_hastened, batch.checkpoint) = (Phase::Gathering(Box::new(parts)), false, true);
+        }
+    }
+
     /// Reads the state in the newest committed checkpoint.
     pub fn latest(&self) -> Result<Option<Snapshot>, RunError> {
         Ok(self.store().load(drop)?.and_then(|checkpoint| checkpoint.snapshot))
@@ -157,7 +178,7 @@ impl Checkpointer {
         Ok(report)
     }
 
-    pub(crate) fn every(&self) -> Every {
+    pub fn every(&self) -> Every {
         self.0.every
     }
 
@@ -191,14 +212,14 @@ impl Checkpointer {
     }
 
     /// If a checkpoint is in flight, `waker` is woken when it no longer is.
-    pub(crate) fn is_in_flight(&self, waker: &Waker) -> bool {
+    pub fn is_in_flight(&self, waker: &Waker) -> bool {
         let mut state = self.state();
         state.waker = Some(waker.clone());
         !matches!(state.phase, Phase::Idle { .. })
     }
 
     /// When time alone makes the next checkpoint due. `waker` is woken if that changes.
-    pub(crate) fn due_at(&self, waker: &Waker) -> Option<Instant> {
+    pub fn due_at(&self, waker: &Waker) -> Option<Instant> {
         let mut state = self.state();
         state.waker = Some(waker.clone());
         match (&state.phase, self.0.every) {
@@ -260,7 +281,7 @@ impl Checkpointer {
     }
 
     fn commit(&self, parts: Parts, pending_timers: Option<u64>) -> Result<(), RunError> {
-        let Parts { input: Some(input), output: Some((counts, marks)), state, .. } = parts else {
+        let Parts { input: Some(input), output: Some((counts, marks)), state, feed, .. } = parts else {
             return Err(RunError::Checkpoint("a checkpoint lacks the position of its input or output".to_owned()));
         };
         for part in &state {
@@ -277,8 +298,9 @@ impl Checkpointer {
             pending_timers,
             part_lengths: state.iter().map(|part| part.len() as u64).collect(),
         };
-        self.store().commit(&record, &state)?;
-        self.state().committed = Some(input.step());
+        self.store().commit(&record, feed.as_deref(), &state)?;
+        let mut state = self.state();
+        (state.committed, state.commits) = (Some(input.step()), state.commits + 1);
         Ok(())
     }
 }

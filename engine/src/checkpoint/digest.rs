@@ -23,6 +23,11 @@ pub struct Digest {
 impl Digest {
     pub const START: Digest = Digest { now: Step::START.now, entry: Step::START.entry, rejects: 0, sum: 0 };
 
+    /// That of a feed, which is not read again.
+    pub fn unchecked(Step { now, entry }: Step) -> Digest {
+        Digest { now, entry, ..Digest::START }
+    }
+
     pub fn step(&self) -> Step {
         Step { now: self.now, entry: self.entry }
     }
@@ -64,7 +69,7 @@ impl Digest {
 }
 
 /// The row's words without their positions in the heap, and then what those point at.
-fn put_row(shape: &Shape, row: Row<'_>, bytes: &mut Vec<u8>) {
+pub fn put_row(shape: &Shape, row: Row<'_>, bytes: &mut Vec<u8>) {
     let start = bytes.len();
     bytes.extend_from_slice(bytemuck::cast_slice(&row.words[..shape.words]));
     for &at in shape.texts.iter().filter(|&&at| row.words[at + 1] & LONG != 0) {

@@ -15,6 +15,7 @@ mod store;
 
 pub use self::checkpointer::{Checkpointer, Every, Marker};
 pub(crate) use self::digest::Digest;
+pub use self::digest::put_row;
 pub(crate) use self::journal::{Note, Timing};
 pub use self::recipe::Recipe;
 pub(crate) use self::record::OutputMark;

@@ -1,11 +1,11 @@
-//! What a checkpoint holds, and format 1 of its file. The order and types of the fields here are that format.
+//! What a checkpoint holds, and formats 1 and 2 of its file. The order and types of the fields here are those formats.
 
 use std::io::{self, Read, Write};
 
 use rkyv::rancor::Error as RkyvError;
 use rkyv::util::AlignedVec;
 use rkyv::{Archive, Deserialize, Serialize};
-use tappet_events::{Position, RejectKind, Source, wire};
+use tappet_events::{Position, RejectKind, Source, Step, wire};
 use tappet_language::ir::Input;
 use tappet_operators::memory::Shape;
 use xxhash_rust::xxh3::xxh3_64;
@@ -16,6 +16,8 @@ use crate::{Options, Report, RunError, Snapshot};
 
 const MAGIC: &[u8; 4] = b"TPCK";
 const VERSION: u32 = 1;
+/// The same, with the state of a feed after the record.
+const FED_VERSION: u32 = 2;
 /// The magic, the version, and the record's xxh3 and length.
 const HEADER_BYTES: usize = 24;
 
@@ -54,6 +56,7 @@ pub struct Record {
 pub struct Checkpoint {
     pub(super) record: Record,
     pub(super) snapshot: Option<Snapshot>,
+    pub(super) feed: Option<Vec<u8>>,
     /// It may go further than the checkpoint does.
     pub(super) journal: Vec<Note>,
 }
@@ -83,10 +86,15 @@ impl OutputMark {
 }
 
 impl Record {
-    pub fn write(&self, parts: &[Vec<u8>], out: &mut impl Write) -> io::Result<()> {
+    pub fn write(&self, feed: Option<&[u8]>, parts: &[Vec<u8>], out: &mut impl Write) -> io::Result<()> {
         let body = rkyv::to_bytes::<RkyvError>(self).expect("a record always serialises");
         let (checksum, length) = (xxh3_64(&body).to_le_bytes(), (body.len() as u64).to_le_bytes());
-        out.write_all(&[MAGIC, &VERSION.to_le_bytes()[..], &checksum, &length, &body].concat())?;
+        let version = if feed.is_some() { FED_VERSION } else { VERSION };
+        out.write_all(&[MAGIC, &version.to_le_bytes()[..], &checksum, &length, &body].concat())?;
+        if let Some(feed) = feed {
+            out.write_all([xxh3_64(feed), feed.len() as u64].map(u64::to_le_bytes).as_flattened())?;
+            out.write_all(feed)?;
+        }
         parts.iter().try_for_each(|part| out.write_all(part))
     }
 }
@@ -105,9 +113,9 @@ impl Checkpoint {
         if !header.starts_with(MAGIC) {
             return Err(damaged("it does not start as a checkpoint does"));
         }
-        match u32::from_le_bytes(header[4..8].try_into().expect("four bytes")) {
-            VERSION => {}
-            version => return Err(Unusable::Version(version)),
+        let version = u32::from_le_bytes(header[4..8].try_into().expect("four bytes"));
+        if !matches!(version, VERSION | FED_VERSION) {
+            return Err(Unusable::Version(version));
         }
         let mut body = AlignedVec::<16>::new();
         body.extend_from_slice(&take(length)?);
@@ -115,13 +123,40 @@ impl Checkpoint {
             return Err(damaged("its checksum does not match"));
         }
         let record = rkyv::from_bytes::<Record, RkyvError>(&body).map_err(|_| damaged("its record is malformed"))?;
+        let mut feed = None;
+        if version == FED_VERSION {
+            let header = take(16)?;
+            let [checksum, length] = [0, 8].map(|at| wire::take_word(&mut &header[at..]).expect("two words"));
+            if xxh3_64(feed.insert(take(length)?)) != checksum {
+                return Err(damaged("the state of its inputs is damaged"));
+            }
+        }
         let parts = record.part_lengths.iter().map(|&length| take(length)).collect::<Result<_, _>>()?;
         let snapshot = Snapshot::of_parts(record.input.step(), parts).map_err(|_| damaged("its state is damaged"))?;
-        Ok(Checkpoint { snapshot: record.pending_timers.is_none().then_some(snapshot), record, journal: Vec::new() })
+        Ok(Checkpoint {
+            snapshot: record.pending_timers.is_none().then_some(snapshot),
+            record,
+            feed,
+            journal: Vec::new(),
+        })
     }
 
     pub fn purpose(&self) -> &Purpose {
         &self.record.purpose
+    }
+
+    /// What the run's feed gave to [`Checkpointer::mark`](super::Checkpointer::mark), if it had one.
+    pub fn feed(&self) -> Option<&[u8]> {
+        self.feed.as_deref()
+    }
+
+    pub fn step(&self) -> Step {
+        self.record.input.step()
+    }
+
+    /// For a run that finished: its report, but for the inputs.
+    pub fn report(&self) -> Report {
+        Report { pending_timers: self.record.pending_timers.unwrap_or(0), ..self.record.output.report() }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -146,7 +181,7 @@ impl Checkpoint {
         sources: Vec<Box<dyn Source>>,
         options: &Options,
     ) -> Result<Report, RunError> {
-        let Record { input: saved, output, pending_timers, .. } = &self.record;
+        let saved = &self.record.input;
         let mut sequencer = Sequencer::new(inputs, sources, &Options { rate: None, ..options.clone() }, None)?;
         sequencer.repeat(&self.journal);
         let shapes: Vec<_> = inputs.iter().map(|input| Shape::of(&input.spec.event)).collect();
@@ -159,6 +194,6 @@ impl Checkpoint {
             }
         }
         digest.expect(saved)?;
-        Ok(Report { inputs: sequencer.reports(), pending_timers: pending_timers.unwrap_or(0), ..output.report() })
+        Ok(Report { inputs: sequencer.reports(), ..self.report() })
     }
 }

@@ -119,11 +119,11 @@ impl Store {
     }
 
     /// Adds a checkpoint, whole or not at all, and then removes all others but the one before.
-    pub(super) fn commit(&mut self, record: &Record, parts: &[Vec<u8>]) -> Result<(), RunError> {
+    pub(super) fn commit(&mut self, record: &Record, feed: Option<&[u8]>, parts: &[Vec<u8>]) -> Result<(), RunError> {
         let (number, partial) = (self.numbers.last().map_or(1, |last| last + 1), self.folder.join(PARTIAL));
         let write = || {
             let mut file = File::create(&partial)?;
-            record.write(parts, &mut file)?;
+            record.write(feed, parts, &mut file)?;
             file.sync_all()?;
             fs::rename(&partial, self.path(number))?;
             sync_folder(&self.folder)

@@ -9,21 +9,20 @@ use super::steps::{Entry, Interpreter};
 use crate::batch::{Batch, Ending};
 use crate::checkpoint::Checkpointer;
 use crate::outlet::{Delivery, Outlet, merge_rejects};
-use crate::sequencer::{Next, Sequencer, park_until, thread_waker};
+use crate::sequencer::{Feed, Next, park_until, thread_waker};
 use crate::{Executable, Job, Report, RunError, Snapshot};
 
 /// The most events and faults that wait to be written. Timers can give any number in one batch.
 const HELD_MAX: usize = 4096;
 
-pub(crate) fn run(executable: &Executable, job: Job) -> Result<Report, RunError> {
-    let Job { sources, sinks, on_reject, options, resume, checkpoints } = job;
+pub(crate) fn run(executable: &Executable, mut job: Job) -> Result<Report, RunError> {
     let program = executable.program();
+    let mut sequencer = job.take_feed(&program.inputs)?;
+    let Job { sinks, on_reject, options, resume, checkpoints, .. } = job;
     let mut interpreter = Interpreter::new(executable, options.state_bytes_max);
-    if let Some(snapshot) = &resume {
-        saved::restore(&mut interpreter, snapshot)?;
+    if let Some(snapshot) = resume {
+        saved::restore(&mut interpreter, &snapshot)?;
     }
-    let mut sequencer = Sequencer::new(&program.inputs, sources, &options, resume.map(|it| it.step()))?
-        .checkpointed(checkpoints.clone());
     let mut driver = Driver {
         interpreter,
         encoders: sinks.iter().map(|sink| sink.encoder()).collect(),
@@ -36,7 +35,7 @@ pub(crate) fn run(executable: &Executable, job: Job) -> Result<Report, RunError>
         snapshot: None,
         pending_timers: 0,
     };
-    let outcome = driver.drive(&mut sequencer);
+    let outcome = driver.drive(&mut *sequencer);
     let report = driver.outlet.finish(outcome)?;
     Ok(Report {
         inputs: sequencer.reports(),
@@ -63,7 +62,7 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
-    fn drive(&mut self, sequencer: &mut Sequencer) -> Result<(), RunError> {
+    fn drive(&mut self, sequencer: &mut dyn Feed) -> Result<(), RunError> {
         let waker = thread_waker();
         loop {
             match sequencer.poll(&waker)? {

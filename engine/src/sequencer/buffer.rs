@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use tappet_events::{Disorder, InputSpec, Reject};
 
 use super::sort::Sorter;
-use super::span::{Span, UNDATED};
+use super::span::{Chunk, Span, UNDATED};
 use crate::{Options, RunError};
 
 /// What a source gives to the merge, in its final order.
@@ -70,6 +70,15 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(specs: &[&InputSpec], options: &Options) -> Buffer {
+        Buffer::with_limits(specs, options.reorder_events_max, options.sort_memory_bytes)
+    }
+
+    /// For a caller that keeps it within limits itself.
+    pub fn unlimited(specs: &[&InputSpec]) -> Buffer {
+        Buffer::with_limits(specs, u64::MAX, u64::MAX)
+    }
+
+    fn with_limits(specs: &[&InputSpec], held_events_max: u64, sort_memory_bytes: u64) -> Buffer {
         let hold = |spec: &InputSpec| match spec.disorder {
             Disorder::Late(late) if spec.timed => late,
             Disorder::Any if spec.timed => i64::MAX,
@@ -89,8 +98,8 @@ impl Buffer {
             undated: Vec::new(),
             timed: specs.iter().any(|spec| spec.timed),
             held_events: 0,
-            held_events_max: options.reorder_events_max,
-            sorter: sorts.then(|| Sorter::new(types(), options.sort_memory_bytes)),
+            held_events_max,
+            sorter: sorts.then(|| Sorter::new(types(), sort_memory_bytes)),
             doubtful: Vec::new(),
             name: slowest.name.clone(),
         }
@@ -102,6 +111,38 @@ impl Buffer {
 
     pub fn released(&self) -> i64 {
         self.released
+    }
+
+    pub fn held_events(&self) -> u64 {
+        self.held_events
+    }
+
+    /// The stamp that it would release first.
+    pub fn first_held(&self) -> Option<i64> {
+        let straggler = self.stragglers.first_key_value().map(|(key, _)| key.0);
+        self.in_order.front().map(|span| span.first).into_iter().chain(straggler).min()
+    }
+
+    /// The stamp, chunk and index of each event that it holds, in the order in which it would release them.
+    pub fn held(&self) -> Vec<(i64, &Chunk, usize)> {
+        let spans = self.undated.iter().chain(&self.in_order).chain(self.stragglers.values());
+        let mut held: Vec<_> =
+            spans.flat_map(|span| span.stamps().map(|(stamp, event)| (stamp, &*span.chunk, event))).collect();
+        held.sort_by_key(|(stamp, ..)| *stamp);
+        held
+    }
+
+    /// Takes back what it [`held`](Self::held), and releases what a shorter `late` no longer holds.
+    pub fn restore(&mut self, high: i64, held: Vec<Span>) {
+        held.into_iter().for_each(|span| self.push(span));
+        self.high = high;
+        self.release(self.watermark());
+    }
+
+    /// Releases all up to `through`, although older events may still come.
+    pub fn flush(&mut self, through: i64) {
+        self.release_undated();
+        self.release(through);
     }
 
     /// Takes events that are no older than any before them.
@@ -200,7 +241,7 @@ impl Buffer {
         Ok(false)
     }
 
-    fn watermark(&self) -> i64 {
+    pub fn watermark(&self) -> i64 {
         self.high.saturating_sub(self.hold)
     }
 
@@ -221,12 +262,16 @@ impl Buffer {
     }
 
     fn hand_on(&mut self, piece: Piece) {
+        self.release_undated();
+        self.ready.push_back(piece);
+    }
+
+    fn release_undated(&mut self) {
         if !self.undated.is_empty() {
             let count: usize = self.undated.iter().map(Span::len).sum();
             self.held_events = self.held_events.saturating_sub(count as u64);
             self.ready.extend(self.undated.drain(..).map(Piece::Events));
         }
-        self.ready.push_back(piece);
     }
 }
 

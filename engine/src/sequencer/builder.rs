@@ -61,6 +61,17 @@ impl Builder {
         }
     }
 
+    /// The rows of inputs without a time have been given one, which it is to leave alone.
+    #[must_use]
+    pub fn with_own_times(mut self) -> Builder {
+        self.inputs.iter_mut().for_each(|input| input.timed = true);
+        self
+    }
+
+    pub fn start_after(&mut self, last: Step) {
+        (self.last, self.cut_at) = (last, last.entry);
+    }
+
     pub fn event_types(&self) -> impl Iterator<Item = &Type> {
         self.inputs.iter().map(|input| &input.ty)
     }

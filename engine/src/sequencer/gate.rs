@@ -25,6 +25,8 @@ pub struct Gate {
     /// Whether events that come in order need no other check.
     order_suffices: bool,
     suspects_so_far: u64,
+    /// The buffer may release events sooner than `late` says, and that makes none late.
+    is_flushed: bool,
 }
 
 struct Rule {
@@ -43,13 +45,13 @@ enum Early {
     LiveDefault,
 }
 
-struct Event {
-    chunk: Arc<Chunk>,
-    index: usize,
-    origin: Arc<dyn Origin>,
-    number_in_block: usize,
-    slot: usize,
-    time: i64,
+pub struct Event {
+    pub chunk: Arc<Chunk>,
+    pub index: usize,
+    pub origin: Arc<dyn Origin>,
+    pub number_in_block: usize,
+    pub slot: usize,
+    pub time: i64,
 }
 
 struct Suspect {
@@ -97,7 +99,37 @@ impl Gate {
         let strict = |rule: &Rule| matches!(rule.disorder, Disorder::Late(0) | Disorder::AsArrived);
         let order_suffices =
             rules.iter().all(|rule| rule.early == Early::Unchecked) && (rules.len() == 1 || rules.iter().all(strict));
-        Gate { rules, high: UNDATED, wall: None, order_suffices, suspects_so_far: 0 }
+        Gate { rules, high: UNDATED, wall: None, order_suffices, suspects_so_far: 0, is_flushed: false }
+    }
+
+    #[must_use]
+    pub fn unaffected_by_flushes(self) -> Gate {
+        Gate { is_flushed: true, ..self }
+    }
+
+    pub fn raise(&mut self, high: i64) {
+        self.high = self.high.max(high);
+    }
+
+    /// The greatest time of each slot.
+    pub fn highs(&self) -> Vec<i64> {
+        self.rules.iter().map(|rule| rule.high).collect()
+    }
+
+    /// Each with the clock that it was ahead of, in the order in which they came.
+    pub fn suspects(&self) -> Vec<(&Event, i64)> {
+        let mut suspects: Vec<_> = self.rules.iter().filter_map(|rule| rule.suspect.as_ref()).collect();
+        suspects.sort_by_key(|suspect| suspect.serial);
+        suspects.into_iter().map(|suspect| (&suspect.event, suspect.clock)).collect()
+    }
+
+    pub fn restore(&mut self, high: i64, highs: &[i64], suspects: Vec<(Event, i64)>) {
+        self.rules.iter_mut().zip(highs).for_each(|(rule, &high)| rule.high = high);
+        for (event, clock) in suspects {
+            self.high = clock;
+            self.suspect(event);
+        }
+        self.high = high;
     }
 
     pub fn high(&self) -> i64 {
@@ -227,14 +259,14 @@ impl Gate {
     }
 
     /// The time and slot of the suspect that the clock would reach first.
-    fn least_suspect(&self) -> Option<(i64, usize)> {
+    pub fn least_suspect(&self) -> Option<(i64, usize)> {
         let suspects = self.rules.iter().filter_map(|rule| rule.suspect.as_ref());
         let least = suspects.min_by_key(|suspect| (suspect.event.time, suspect.serial))?;
         Some((least.event.time, least.event.slot))
     }
 
     /// The clock is about to reach `clock`, so suspects up to there can make nothing late.
-    fn clear_suspects(&mut self, clock: i64, buffer: &mut Buffer) {
+    pub fn clear_suspects(&mut self, clock: i64, buffer: &mut Buffer) {
         while let Some((_, slot)) = self.least_suspect().filter(|&(time, _)| time <= clock) {
             let suspect = self.rules[slot].suspect.take().expect("the slot has a suspect");
             self.place(suspect.event, buffer);
@@ -249,8 +281,9 @@ impl Gate {
             rule.high = self.high;
             return buffer.push(Span::single(event.chunk, event.index, self.high));
         }
+        let passed = if self.is_flushed { buffer.watermark() } else { buffer.released() };
         let overtaken_at = match rule.disorder {
-            _ if event.time < buffer.released() => self.high,
+            _ if event.time < passed => self.high,
             Disorder::Late(late) if event.time < rule.high.saturating_sub(late) => rule.high,
             _ => {
                 rule.high = rule.high.max(event.time);

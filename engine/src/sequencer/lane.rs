@@ -33,6 +33,7 @@ pub struct Lane {
     /// For each slot without times, the time that its events get just now.
     given_times: Vec<Option<i64>>,
     live: Option<Live>,
+    pub is_cut_short: bool,
 }
 
 /// Where the events of one slot get their time.
@@ -73,12 +74,17 @@ impl Lane {
         let specs = specs.filter(|specs| distinct && !specs.is_empty());
         let specs =
             specs.ok_or_else(|| RunError::Setup("a source must feed distinct inputs of the program".to_owned()))?;
+        let as_recorded = |spec: &&InputSpec| InputSpec {
+            disorder: Disorder::AsArrived,
+            early: None,
+            live: false,
+            ..InputSpec::clone(spec)
+        };
+        let recorded: Option<Vec<_>> = source.is_recording().then(|| specs.iter().map(as_recorded).collect());
+        let specs = recorded.as_ref().map_or(specs, |specs| specs.iter().collect());
         let live = source.is_live() || specs.iter().any(|spec| spec.live);
-        if let Some(spec) = specs.iter().find(|spec| live && spec.timed && spec.disorder == Disorder::Any) {
-            return Err(RunError::Setup(format!(
-                "input `{}` is `late any`, which waits for its end, so it cannot be live; give a bound, as in `late 1m`",
-                spec.name
-            )));
+        if live {
+            refuse_late_any(&specs)?;
         }
         let timed = specs.iter().any(|spec| spec.timed);
         let dating = specs.iter().map(|spec| match spec.timed {
@@ -93,6 +99,7 @@ impl Lane {
             gate: Gate::new(&specs, live),
             buffer: Buffer::new(&specs, options),
             drained: false,
+            is_cut_short: false,
             dating: dating.collect(),
             given_times: specs.iter().map(|spec| (!spec.timed).then_some(UNDATED)).collect(),
             live: live.then_some(Live {
@@ -135,6 +142,7 @@ impl Lane {
                 match source.poll(waker).map_err(|error| RunError::Source(error.0))? {
                     Poll::Ready(Some(block)) => self.reader = Some(BlockReader::new(block)),
                     Poll::Ready(None) => {
+                        self.is_cut_short = source.is_cut_short();
                         self.source = None;
                         self.replay().into_iter().for_each(Replay::note_end);
                         let doubtful = self.gate.finish(&mut self.buffer);
@@ -240,6 +248,15 @@ impl Lane {
             self.happen(Timing::Tick(target));
         }
         Some(next_tick)
+    }
+}
+
+pub fn refuse_late_any(specs: &[&InputSpec]) -> Result<(), RunError> {
+    match specs.iter().find(|spec| spec.timed && spec.disorder == Disorder::Any) {
+        Some(InputSpec { name, .. }) => Err(RunError::Setup(format!(
+            "input `{name}` is `late any`, which waits for its end, so it cannot be live; give a bound, as in `late 1m`"
+        ))),
+        None => Ok(()),
     }
 }
 

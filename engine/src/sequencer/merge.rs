@@ -55,6 +55,10 @@ impl Merge {
         self.live
     }
 
+    pub fn is_cut_short(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.is_cut_short)
+    }
+
     /// Those of the live sources, each with the source's number.
     pub fn replays(&mut self) -> impl Iterator<Item = (u32, &mut Replay)> {
         (0..).zip(&mut self.lanes).filter_map(|(source, lane)| Some((source, lane.replay()?)))

@@ -9,8 +9,10 @@
 
 mod buffer;
 mod builder;
+mod feed;
 mod gate;
 mod lane;
+mod live;
 mod merge;
 mod pace;
 mod reader;
@@ -33,7 +35,9 @@ use tappet_language::ir::Input;
 use tappet_operators::memory::Shape;
 
 use self::builder::Builder;
+pub use self::feed::{BatchHandler, Feed};
 use self::lane::Lane;
+pub use self::live::{LiveSequencer, PARTITION_PATIENCE};
 use self::merge::{Limits, Merge, Stop};
 use self::pace::Pace;
 use self::tracker::Tracker;
@@ -86,6 +90,17 @@ pub fn park_until(until: Option<Instant>) {
     }
 }
 
+/// The time to which the clock runs on after `last`, and the length of its ticks.
+fn plan_until(until: Option<Until>, Step { now, entry }: Step) -> (i64, u64) {
+    let end = match until {
+        Some(Until::Time(time)) => time,
+        Some(Until::After(span)) if entry > 0 => now.saturating_add(span),
+        _ => now,
+    };
+    let end = end.min(i64::MAX - 1);
+    (end, if entry == 0 { u64::MAX } else { end.abs_diff(now).div_ceil(UNTIL_TICKS_MAX).max(SECOND as u64) })
+}
+
 /// It is `Send`, and never blocks: the workers take turns to poll it.
 pub struct Sequencer {
     merge: Merge,
@@ -123,11 +138,15 @@ impl Sequencer {
         options: &Options,
         resume_after: Option<Step>,
     ) -> Result<Sequencer, RunError> {
+        let is_replay = sources.iter().any(|source| source.is_recording());
+        if is_replay && sources.len() > 1 {
+            return Err(RunError::Setup("a recording holds the whole input, so it must be the only source".to_owned()));
+        }
         let lanes = sources.into_iter().map(|source| Lane::new(inputs, source, options));
         let merge = Merge::new(lanes.collect::<Result<_, _>>()?);
         Ok(Sequencer {
             merge,
-            builder: Builder::new(inputs),
+            builder: if is_replay { Builder::new(inputs).with_own_times() } else { Builder::new(inputs) },
             clock: Box::new(system_clock),
             batch_size: options.batch.get(),
             linger: options.linger,
@@ -179,7 +198,6 @@ impl Sequencer {
             Phase::Done => return Ok(Next::Done),
             phase => self.phase = phase,
         }
-        self.tracker.as_ref().map_or(Ok(()), |tracker| tracker.checkpointer.take_failure())?;
         if let Some(wait) = self.skip(waker)? {
             return Ok(wait);
         }
@@ -209,6 +227,9 @@ impl Sequencer {
                 Ok(Stop::Paced) if began => continue,
                 Ok(Stop::Paced) => self.wait_for_pace(now, waker),
                 Ok(Stop::Pending(wake_at)) => self.wait(now, wake_at, waker),
+                Ok(Stop::Ended) if self.merge.is_cut_short() && self.until.is_none() => {
+                    self.cut(Some(Ending::Suspend), waker)
+                }
                 Ok(Stop::Ended) => {
                     self.builder.end();
                     self.cut(Some(Ending::Finish), waker)
@@ -231,7 +252,10 @@ impl Sequencer {
     fn advance(&mut self, limits: &Limits, waker: &Waker) -> Result<Stop, RunError> {
         if let Phase::Reading = self.phase {
             match self.merge.advance(&mut self.builder, limits, waker, &self.clock)? {
-                Stop::Ended => self.phase = self.plan_until(),
+                Stop::Ended => {
+                    let (end, stride) = plan_until(self.until, self.builder.last());
+                    self.phase = Phase::RunningOn { end, stride };
+                }
                 stop => return Ok(stop),
             }
         }
@@ -244,18 +268,6 @@ impl Sequencer {
             }
             _ => Ok(Stop::Ended),
         }
-    }
-
-    fn plan_until(&self) -> Phase {
-        let Step { now, entry } = self.builder.last();
-        let end = match self.until {
-            Some(Until::Time(time)) => time,
-            Some(Until::After(span)) if entry > 0 => now.saturating_add(span),
-            _ => now,
-        };
-        let end = end.min(i64::MAX - 1);
-        let stride = if entry == 0 { u64::MAX } else { end.abs_diff(now).div_ceil(UNTIL_TICKS_MAX).max(SECOND as u64) };
-        Phase::RunningOn { end, stride }
     }
 
     /// Replays what a snapshot covers, and drops it. Gives a wait if it has not got there yet.

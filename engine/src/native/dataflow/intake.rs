@@ -12,13 +12,13 @@ use super::run::{Run, lock};
 use crate::InputReport;
 use crate::batch::Batch;
 use crate::native::pieces::Header;
-use crate::sequencer::{Next, Sequencer};
+use crate::sequencer::{Feed, Next};
 
 /// Enough that no worker idles while another is slow with one batch.
 const BATCHES_IN_FLIGHT_PER_WORKER: u64 = 4;
 
 pub struct Intake {
-    sequencer: Mutex<Sequencer>,
+    sequencer: Mutex<Box<dyn Feed>>,
     alarm: Arc<Alarm>,
     waker: Waker,
     in_flight_max: u64,
@@ -47,7 +47,7 @@ impl Wake for Alarm {
 }
 
 impl Intake {
-    pub fn new(sequencer: Sequencer, workers: usize) -> Intake {
+    pub fn new(sequencer: Box<dyn Feed>, workers: usize) -> Intake {
         let alarm = Arc::new(Alarm::default());
         Intake {
             sequencer: Mutex::new(sequencer),

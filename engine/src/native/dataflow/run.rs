@@ -20,7 +20,6 @@ use crate::native::pieces::{Latencies, draw_seed, lanes};
 use crate::native::plan::StageId;
 use crate::native::runtime::Context;
 use crate::outlet::Outlet;
-use crate::sequencer::Sequencer;
 use crate::{Job, Options, Report, RunError, Snapshot};
 
 pub struct Run {
@@ -58,15 +57,14 @@ pub struct Remains {
 }
 
 impl Run {
-    pub fn new(native: Arc<Native>, job: Job) -> Result<Run, RunError> {
-        let Job { sources, sinks, on_reject, options, resume, checkpoints } = job;
-        let placement = Placement::new(&native.plan, &options)?;
-        let resume_after = resume.as_ref().map(Snapshot::step);
-        let sequencer = Sequencer::new(&native.program.inputs, sources, &options, resume_after)?;
+    pub fn new(native: Arc<Native>, mut job: Job) -> Result<Run, RunError> {
+        let placement = Placement::new(&native.plan, &job.options)?;
+        let feed = job.take_feed(&native.program.inputs)?;
+        let Job { sinks, on_reject, options, resume, checkpoints, .. } = job;
         let outlet = Outlet::new(native.program.outputs.len(), sinks, on_reject, options.strict);
         Ok(Run {
             seed: draw_seed()?,
-            intake: Intake::new(sequencer.checkpointed(checkpoints.clone()), placement.workers),
+            intake: Intake::new(feed, placement.workers),
             exit: Exit::new(outlet.checkpointed(checkpoints.clone())),
             latencies: options.measure_latency.then(|| Latencies::new(&native.plan)),
             pool: Pool::new(&native.plan),

@@ -1,5 +1,6 @@
 //! Scripted sources and a clock that tests move by hand.
 
+mod live;
 mod model;
 mod replaying;
 mod rules;
@@ -109,6 +110,10 @@ impl Script {
     }
 
     fn send(&self, records: &[Record]) {
+        self.reply(Poll::Ready(Ok(Some(self.block(records)))));
+    }
+
+    fn block(&self, records: &[Record]) -> Block {
         let mut rows = vec![Rows::new(event_type().words()); self.inputs.len()];
         let (mut arrival, mut rejects, mut lines) = (Vec::new(), Vec::new(), Vec::new());
         for record in records {
@@ -126,7 +131,7 @@ impl Script {
             }
         }
         let rows = rows.into_iter().map(Arc::new).collect();
-        self.reply(Poll::Ready(Ok(Some(Block { rows, arrival, rejects, origin: Arc::new(Lines(lines)) }))));
+        Block { rows, arrival, rejects, origin: Arc::new(Lines(lines)) }
     }
 }
 
@@ -202,36 +207,44 @@ impl Rig {
     }
 
     fn entries(&self) -> Vec<Entry> {
-        let (mut all, mut before) = (Vec::new(), Step::START);
-        for batch in &self.batches {
-            let rejects = batch
-                .rejects
-                .iter()
-                .map(|(step, reject)| (*step, Entry::Reject { step: *step, kind: reject.kind, id: reject.place.line }));
-            let mut entries: Vec<_> = rejects.collect();
-            for run in &batch.runs {
-                for (row, &step) in (run.first_row..).zip(&run.steps) {
-                    let (row, input) = (run.rows.row(row), run.input);
-                    assert_eq!(row.skip(2).to_value(&Type::Text), note(row.words[1]));
-                    assert!(before < step && step <= batch.last);
-                    entries.push((step, Entry::Event { step, input, time: row.time(), id: row.words[1] }));
-                }
-            }
-            entries.sort_by_key(|(step, _)| *step);
-            all.extend(entries.into_iter().map(|(_, entry)| entry));
-            before = batch.last;
-        }
-        all
+        entries(&self.batches)
     }
 
-    /// The ids in order, with what befell those that were rejected.
     fn story(&self) -> String {
-        let words = self.entries().into_iter().map(|entry| match entry {
-            Entry::Event { id, .. } => id.to_string(),
-            Entry::Reject { id, kind, .. } => format!("{id}:{kind}"),
-        });
-        words.collect::<Vec<_>>().join(" ")
+        story(&self.batches)
     }
+}
+
+fn entries(batches: &[Batch]) -> Vec<Entry> {
+    let (mut all, mut before) = (Vec::new(), Step::START);
+    for batch in batches {
+        let rejects = batch
+            .rejects
+            .iter()
+            .map(|(step, reject)| (*step, Entry::Reject { step: *step, kind: reject.kind, id: reject.place.line }));
+        let mut entries: Vec<_> = rejects.collect();
+        for run in &batch.runs {
+            for (row, &step) in (run.first_row..).zip(&run.steps) {
+                let (row, input) = (run.rows.row(row), run.input);
+                assert_eq!(row.skip(2).to_value(&Type::Text), note(row.words[1]));
+                assert!(before < step && step <= batch.last);
+                entries.push((step, Entry::Event { step, input, time: row.time(), id: row.words[1] }));
+            }
+        }
+        entries.sort_by_key(|(step, _)| *step);
+        all.extend(entries.into_iter().map(|(_, entry)| entry));
+        before = batch.last;
+    }
+    all
+}
+
+/// The ids in order, with what befell those that were rejected.
+fn story(batches: &[Batch]) -> String {
+    let words = entries(batches).into_iter().map(|entry| match entry {
+        Entry::Event { id, .. } => id.to_string(),
+        Entry::Reject { id, kind, .. } => format!("{id}:{kind}"),
+    });
+    words.collect::<Vec<_>>().join(" ")
 }
 
 fn batches_of(size: usize) -> Options {
