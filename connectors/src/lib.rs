@@ -23,6 +23,8 @@ pub use format::{InputFormat, OutputFormat};
 pub use infer::infer;
 pub use options::{DecimalMark, Location, ReadOptions};
 pub use progress::Progress;
-pub use read::{FileSource, JsonDecoder, MessageReader, open};
+pub use read::{BufferReader, FileSource, JsonDecoder, MessageReader, Stated, open};
 pub use recording::{Recorder, Recording, is_recording};
-pub use write::{Destination, FileSink, OutputSpec, Tracked, create, create_tracked, is_compressed, printable};
+pub use write::{
+    Destination, FileSink, OutputSpec, Tracked, create, create_tracked, is_compressed, printable, write_reject,
+};

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use indicatif::ProgressBar;
-use tappet::internal::connectors::{Tracked, printable};
+use tappet::internal::connectors::{Tracked, printable, write_reject};
 use tappet::internal::engine::checkpoint::Marker;
-use tappet::internal::events::{Position, Reject, json, time};
+use tappet::internal::events::{Position, Reject};
 
 use crate::console;
 
@@ -35,7 +35,11 @@ impl Rejects {
             self.bar.suspend(|| console::labelled("rejected", console::YELLOW, &printable(&reject.to_string())));
         }
         match &mut self.file {
-            Some((name, file)) => file.write_all(&json_line(reject)).map_err(|error| named(name, error)),
+            Some((name, file)) => {
+                let mut line = Vec::new();
+                write_reject(reject, &mut line);
+                file.write_all(&line).map_err(|error| named(name, error))
+            }
             None => Ok(()),
         }
     }
@@ -58,27 +62,4 @@ impl Rejects {
 
 fn named(name: &str, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot write {name}: {error}"))
-}
-
-fn json_line(reject: &Reject) -> Vec<u8> {
-    let mut line = b"{\"file\":".to_vec();
-    json::write_text(reject.place.file.as_bytes(), &mut line);
-    line.extend_from_slice(format!(",\"line\":{},\"kind\":\"{}\"", reject.place.line, reject.kind).as_bytes());
-    let now = reject.now.map(time::time_text);
-    let texts = [
-        ("stream", reject.stream.as_ref()),
-        ("field", reject.field.as_ref()),
-        ("cause", Some(&reject.cause)),
-        ("now", now.as_ref()),
-        ("key", reject.key.as_ref()),
-        ("record", reject.record.as_ref()),
-    ];
-    for (name, text) in texts {
-        if let Some(text) = text {
-            line.extend_from_slice(format!(",\"{name}\":").as_bytes());
-            json::write_text(text.as_bytes(), &mut line);
-        }
-    }
-    line.extend_from_slice(b"}\n");
-    line
 }

@@ -1,5 +1,6 @@
 //! Sources. One thread reads, decodes and cuts chunks; others parse them into typed rows.
 
+mod buffer;
 mod builder;
 mod convert;
 pub(crate) mod cut;
@@ -29,6 +30,7 @@ use std::thread;
 
 use tappet_events::{Block, InputSpec, Source, SourceError};
 
+pub use buffer::{BufferReader, Stated};
 pub(crate) use encoding::to_text;
 use follow::Follower;
 pub use message::MessageReader;

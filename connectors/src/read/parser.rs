@@ -37,6 +37,8 @@ pub struct Parsed {
 
 pub struct Parser {
     reading: Arc<Reading>,
+    /// What places are named by.
+    file: Arc<str>,
     inputs: Vec<Input>,
     cells: Vec<Cell>,
     scratch: Vec<u8>,
@@ -90,7 +92,14 @@ impl Parser {
                 Matcher { locations: expression.capture_locations(), groups, expression }
             }),
         });
-        Parser { inputs: inputs.collect(), reading, cells: Vec::new(), scratch: Vec::new(), found: Found::default() }
+        let (inputs, file) = (inputs.collect(), reading.name.clone());
+        Parser { inputs, file, reading, cells: Vec::new(), scratch: Vec::new(), found: Found::default() }
+    }
+
+    /// Starts on another file.
+    pub fn begin(&mut self, file: Arc<str>) {
+        self.file = file;
+        self.clocks().for_each(|clock| clock.start(None));
     }
 
     /// Those of every slot of every input.
@@ -322,7 +331,7 @@ impl Parser {
     pub fn finish(&mut self, chunk: Chunk) -> Parsed {
         let Found { events, arrival, flaws, skipped, mut notices, first_repair, first_total, other_header } =
             mem::take(&mut self.found);
-        let file = self.reading.name.clone();
+        let file = self.file.clone();
         let origin = ChunkOrigin { file, bytes: chunk.bytes, line: chunk.line, events, feeds: OnceLock::new() };
         if let Some(at) = first_repair {
             let text = "this is not UTF-8, so such records are read as Windows-1252; see `--encoding`";

@@ -10,6 +10,11 @@ use crate::Progress;
 
 pub type Bytes<'a> = Box<dyn Read + 'a>;
 
+/// Whether the bytes start as gzip or zstd does.
+pub fn is_packed(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
 /// `raw` as text that is meant to be UTF-8.
 pub fn unpack<'a>(
     raw: Bytes<'a>,
@@ -19,7 +24,7 @@ pub fn unpack<'a>(
     let mut bytes: Bytes<'a> = Box::new(Counted { inner: raw, progress });
     let mut head = take_head(&mut bytes)?;
     let gzip = head.starts_with(&[0x1f, 0x8b]);
-    if gzip || matches!(head[..], [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18]) {
+    if is_packed(&head) {
         let packed = io::Cursor::new(head).chain(bytes);
         bytes = match gzip {
             true => Box::new(Named { inner: flate2::read::MultiGzDecoder::new(packed), format: "gzip" }),

@@ -5,6 +5,7 @@ mod delimited;
 mod destination;
 mod json;
 mod plain;
+mod reject;
 mod scalars;
 mod table;
 mod tracked;
@@ -17,6 +18,7 @@ use columns::Columns;
 use destination::Outlet;
 pub use destination::{Destination, is_compressed};
 pub use plain::printable;
+pub use reject::write_reject;
 use table::Table;
 pub use tracked::Tracked;
 

@@ -1,0 +1,143 @@
+//! Reads bytes that are already in memory, on the caller's thread.
+
+use std::sync::Arc;
+
+use memchr::{memchr, memchr_iter};
+use tappet_events::{Block, InputSpec, Place, Reject, RejectKind, Rows, SourceError};
+
+use super::cut::{Chunk, cut};
+use super::feed::Feed;
+use super::origin::ChunkOrigin;
+use super::parser::Parser;
+use super::sniff::{Shape, sniff};
+use super::unpack::{is_packed, unpack};
+use super::{Reading, Stop};
+use crate::values::Marks;
+use crate::{DecimalMark, InputFormat, Location, ReadOptions};
+
+/// Wider rows are read in smaller chunks, so that short records cannot make a block of any size.
+const USUAL_WIDTH_MAX: usize = 32;
+
+/// What is stated of a buffer. The rest follows its content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stated {
+    pub format: Option<InputFormat>,
+    pub decimal: Option<DecimalMark>,
+}
+
+/// Reads buffers for one input. What a buffer gives does not depend on those before it.
+pub struct BufferReader {
+    spec: InputSpec,
+    chunk_bytes: usize,
+    /// One for each format that has been asked for.
+    parsers: Vec<(Stated, Arc<Reading>, Parser)>,
+}
+
+impl BufferReader {
+    pub fn new(spec: &InputSpec) -> Result<BufferReader, SourceError> {
+        let narrowing = spec.event.words().div_ceil(USUAL_WIDTH_MAX).max(1);
+        let chunk_bytes = ReadOptions::default().chunk_bytes.get() / narrowing;
+        let mut reader = BufferReader { spec: spec.clone(), chunk_bytes, parsers: Vec::new() };
+        reader.parser(reader.line_format())?;
+        Ok(reader)
+    }
+
+    /// Reads `bytes` as a whole file called `name`, which may not be compressed. If the rest of it cannot be read,
+    /// the last block is one reject that says why.
+    pub fn read(&mut self, name: &str, bytes: &[u8], stated: Stated, take: &mut dyn FnMut(Block)) {
+        let name: Arc<str> = name.into();
+        let Err(SourceError(message)) = self.read_file(&name, bytes, stated, take) else { return };
+        let rest = message.strip_prefix("cannot read ").unwrap_or(&message);
+        let rest = [&*name, &self.spec.name].iter().find_map(|name| rest.strip_prefix(name)?.strip_prefix(':'));
+        let (line, cause) = match rest.map(|rest| (rest.split_once(": "), rest)) {
+            Some((Some((line, cause)), _)) if let Ok(line) = line.parse() => (line, cause),
+            Some((_, rest)) => (1, rest.trim_start()),
+            None => (1, &*message),
+        };
+        take(self.refuse(Place { file: name, line }, format!("nothing from here on can be read: {cause}"), None));
+    }
+
+    /// Reads lines that each stand alone, such as a broker's messages: by the input's `matching`, or else as JSON.
+    pub fn read_lines(&mut self, name: &str, mut line: u64, mut bytes: &[u8], take: &mut dyn FnMut(Block)) {
+        let (name, stated, chunk_bytes) = (Arc::from(name), self.line_format(), self.chunk_bytes);
+        let (_, parser) = self.parser(stated).expect("it was made with the reader");
+        parser.begin(name);
+        while !bytes.is_empty() {
+            let end = bytes.get(chunk_bytes..).and_then(|rest| memchr(b'\n', rest));
+            let (text, rest) = bytes.split_at(end.map_or(bytes.len(), |end| chunk_bytes + end + 1));
+            let shape = if stated.format == Some(InputFormat::Lines) { Shape::Lines } else { Shape::JsonLines };
+            let marks = Marks::Usual(DecimalMark::Point);
+            parse(parser, Chunk { bytes: text.to_vec(), line, shape, spans: Vec::new(), marks }, take);
+            line += if rest.is_empty() { 0 } else { memchr_iter(b'\n', text).count() as u64 };
+            bytes = rest;
+        }
+    }
+
+    /// A block that holds only the reject of a malformed record.
+    pub fn refuse(&self, place: Place, cause: String, record: Option<String>) -> Block {
+        let (file, line) = (place.file.clone(), place.line);
+        let origin = ChunkOrigin { file, bytes: Vec::new(), line, events: Vec::new(), feeds: Default::default() };
+        let mut reject = Reject::new(RejectKind::Malformed, place, cause);
+        (reject.stream, reject.record) = (Some(self.spec.name.clone()), record);
+        let rows = vec![Arc::new(Rows::new(self.spec.event.words()))];
+        Block { rows, arrival: Vec::new(), rejects: vec![(0, reject)], origin: Arc::new(origin) }
+    }
+
+    fn line_format(&self) -> Stated {
+        let format = if self.spec.matching.is_some() { InputFormat::Lines } else { InputFormat::JsonLines };
+        Stated { format: Some(format), decimal: None }
+    }
+
+    fn parser(&mut self, stated: Stated) -> Result<(&Reading, &mut Parser), SourceError> {
+        let known = self.parsers.iter().position(|(known, ..)| *known == stated);
+        let index = known.unwrap_or(self.parsers.len());
+        if known.is_none() {
+            let location = Location::Bytes { name: self.spec.name.clone(), bytes: Vec::new() };
+            let options = ReadOptions { format: stated.format, decimal: stated.decimal, ..ReadOptions::default() };
+            let (_, mut reading) = Reading::open(location, &options)?;
+            reading.declare([&self.spec].into_iter())?;
+            let reading = Arc::new(reading);
+            self.parsers.push((stated, reading.clone(), Parser::new(reading)));
+        }
+        let (_, reading, parser) = &mut self.parsers[index];
+        Ok((reading, parser))
+    }
+
+    fn read_file(
+        &mut self,
+        name: &Arc<str>,
+        bytes: &[u8],
+        stated: Stated,
+        take: &mut dyn FnMut(Block),
+    ) -> Result<(), SourceError> {
+        if is_packed(bytes) {
+            return Err(SourceError("it is compressed; unpack it first".to_owned()));
+        }
+        let read_bytes = self.chunk_bytes.min(bytes.len() + 1);
+        let (reading, parser) = self.parser(stated)?;
+        parser.begin(name.clone());
+        let mut read = || {
+            let text = unpack(Box::new(bytes), None, reading.progress.clone());
+            let mut feed = Feed::new(text.map_err(|error| reading.failure(&error))?, read_bytes, true);
+            let shape = sniff(&mut feed, reading)?;
+            cut(&mut feed, &shape, reading, &mut |chunk| {
+                parse(parser, chunk, take).map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
+            })
+        };
+        match read() {
+            Err(Stop::Failed(error)) => Err(error),
+            Ok(()) | Err(Stop::Closed) => Ok(()),
+        }
+    }
+}
+
+/// Gives the reason why nothing after the chunk can be read, if there is one.
+fn parse(parser: &mut Parser, chunk: Chunk, take: &mut dyn FnMut(Block)) -> Option<SourceError> {
+    parser.clocks().for_each(|clock| clock.carry_on());
+    parser.read(&chunk);
+    let parsed = parser.finish(chunk);
+    if !parsed.block.is_empty() || !parsed.block.rejects.is_empty() {
+        take(parsed.block);
+    }
+    parsed.failure
+}
