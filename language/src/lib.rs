@@ -17,6 +17,7 @@ pub mod limits;
 mod load;
 mod pattern;
 mod source;
+pub mod survey;
 pub mod syntax;
 mod validate;
 

@@ -182,6 +182,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn matched(&mut self, item: &'a Item, arguments: Vec<Argument<'a>>, span: Span) -> Checked<Matched<'a>> {
+        self.note_call(span, item.span);
         Ok(Matched { item, arguments: self.slotted(signature(item).ok_or(Reported)?, arguments, span)?, span })
     }
 

@@ -53,6 +53,7 @@ impl<'a> Checker<'a> {
             ExprKind::If(..) => checker.wanted(expr, Want::Value, scope),
             ExprKind::Lambda(..) => checker.error(span, "a function can only be given as an argument that takes one"),
         })?;
+        self.note_value(span, &value.ty);
         // What is done with a value can cost as much as its type is large.
         if !value.ty.required().fields().is_empty() {
             self.work += types::parts(&value.ty).unwrap_or(0) / 8;

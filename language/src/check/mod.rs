@@ -39,9 +39,11 @@ use std::collections::{HashMap, HashSet};
 use tappet_events::Place;
 use typed_arena::Arena;
 
+pub use self::builtin::names as built_in_names;
 use self::code::NodeCode;
 use self::names::Namespace;
 pub use self::names::{Kind, declared, signature};
+pub use self::resolve::BUILT_IN as BUILT_IN_TYPES;
 use self::scope::Binding;
 pub use self::types::{is_never, with_time};
 use crate::expand::Trace;
@@ -96,7 +98,7 @@ struct Checker<'a> {
     program_size: usize,
     /// Set when a limit is passed. Nothing more is checked.
     exhausted: bool,
-    /// Kept only for `expand`.
+    /// Kept only for `expand` and for an editor.
     trace: Option<&'a mut Trace>,
 }
 

@@ -29,7 +29,14 @@ impl<'a> Checker<'a> {
 
     /// The stream or streams that `expr` makes, if it is that kind of expression.
     fn streams(&mut self, expr: &'a ast::Expr, scope: &Scope<'a>) -> Checked<Option<Binding<'a>>> {
-        match &expr.without_parentheses().kind {
+        let (expr, nodes_before) = (expr.without_parentheses(), self.program.nodes.len());
+        let made = self.work_out_streams(expr, scope)?;
+        made.iter().for_each(|streams| self.note_streams(expr.span, streams, nodes_before));
+        Ok(made)
+    }
+
+    fn work_out_streams(&mut self, expr: &'a ast::Expr, scope: &Scope<'a>) -> Checked<Option<Binding<'a>>> {
+        match &expr.kind {
             ExprKind::Name(name) => {
                 Ok(self.lookup(name, scope)?.filter(|found| matches!(found, Binding::Stream(_) | Binding::Streams(_))))
             }

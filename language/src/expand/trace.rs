@@ -6,6 +6,7 @@ use tappet_events::Type;
 
 use crate::pattern::PatternUse;
 use crate::source::Span;
+use crate::survey::Facts;
 
 /// The calls that lead to some code, outermost first. A template's code is checked once for each.
 pub type Path = Vec<Span>;
@@ -25,6 +26,8 @@ pub struct Trace {
     pub dotted: HashSet<Span>,
     /// The names that call a function, or pass one. A method that is missing here is a collection's own.
     pub callees: HashSet<Span>,
+    /// Kept only for an editor.
+    pub facts: Option<Facts>,
     /// The types that a `type(…)` named, or that a call gave to a function that was itself an argument.
     types: HashMap<Span, Vec<(Path, Vec<Type>)>>,
 }

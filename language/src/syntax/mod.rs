@@ -2,7 +2,7 @@
 
 pub mod ast;
 pub mod lexer;
-pub(crate) mod node;
+pub mod node;
 mod parser;
 
 pub use parser::parse;

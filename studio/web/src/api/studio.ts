@@ -9,9 +9,9 @@
 //   connect-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'
 // Each `__NONCE__` in index.html is replaced by N.
 
-/** The body of every answer whose status is 400 or more. */
+/** The body of every answer whose status is 400 or more, as in the service's API. */
 export interface Refusal {
-  error: string;
+  error: { code: string; message: string };
 }
 
 // The session
@@ -378,13 +378,19 @@ export interface Load {
 
 /** GET /studio/group, or 404 without `--group`. */
 export interface Group {
+  /** How many faulty replicas it withstands. */
+  faults: number;
   replicas: GroupReplica[];
 }
 
 export interface GroupReplica {
   name: string;
+  address: string;
   up: boolean;
   problem: string | null;
-  /** Totals since it started, by name, among them `votes` and `synchronisations`. */
-  counts: Record<string, number>;
+  /** Totals since it started. */
+  votes: number;
+  synchronisations: number;
+  unconfirmed: number;
+  counters: Record<string, number>;
 }
