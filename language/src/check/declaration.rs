@@ -27,6 +27,7 @@ impl<'a> Checker<'a> {
         for item in inputs.into_iter().chain(others) {
             whole &= self.descend(item.span, |checker| checker.declaration(item)).is_ok();
         }
+        whole &= self.apply_context().is_ok();
         for item in items {
             // Errors here are recorded like any other. What depends on an argument fails in silence.
             let _ = self.descend(item.span, |checker| match &item.kind {
@@ -67,11 +68,6 @@ impl<'a> Checker<'a> {
                 });
                 parameters.chain([&function.result]).try_for_each(|ty| self.resolve(ty, &Scope::default()).map(drop))
             }
-            ItemKind::Context { .. } => self.fail(
-                Diagnostic::error("`context by` needs Byzantine mode, which this version does not have")
-                    .at(item.span)
-                    .hint("to start afresh in each period, use `tumbling`, or `at end_of(now, period) -> done` in a machine"),
-            ),
             _ => Ok(()),
         }
     }

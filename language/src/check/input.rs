@@ -51,7 +51,7 @@ impl<'a> Checker<'a> {
         });
         let stream = self.add_stream(event, Type::unit());
         self.program.inputs.push(ir::Input { spec, stream });
-        Ok(stream)
+        Ok(self.with_context_key(stream))
     }
 
     fn input_option(&mut self, option: &'a InputOption, spec: &mut InputSpec) -> Checked<()> {

@@ -10,6 +10,7 @@ mod builtin;
 mod call;
 mod code;
 mod conditional;
+mod context;
 mod convert;
 mod declaration;
 mod expression;
@@ -93,6 +94,8 @@ struct Checker<'a> {
     /// The machines that patterns stand for.
     made: &'a Arena<ast::Machine>,
     code: NodeCode<'a>,
+    /// For each input, the stream that has the key of the program's `context by`, or why it has none.
+    context_keys: Vec<Result<ir::StreamId, Vec<Diagnostic>>>,
     depth: usize,
     work: usize,
     program_size: usize,
@@ -118,6 +121,7 @@ pub fn check(
         places: Vec::new(),
         tests: Vec::new(),
         step_budget: ir::STEP_BUDGET,
+        context: None,
     };
     let made = Arena::new();
     let mut checker = Checker {
@@ -134,6 +138,7 @@ pub fn check(
         frames: Vec::new(),
         made: &made,
         code: NodeCode::default(),
+        context_keys: Vec::new(),
         depth: 0,
         work: 0,
         program_size: 0,

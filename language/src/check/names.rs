@@ -111,6 +111,11 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// The library's functions of this name, whatever the program declares.
+    pub(super) fn library_functions(&self, name: &'a str) -> Vec<&'a Item> {
+        self.namespaces[0].items.get(&(Kind::Callable, name)).cloned().unwrap_or_default()
+    }
+
     /// What a name stands for in the scope, or else among the declarations.
     pub(super) fn lookup(&mut self, name: &'a Name, scope: &Scope<'a>) -> Checked<Option<Binding<'a>>> {
         self.work += scope.len() / 64;

@@ -215,6 +215,10 @@ impl<'a> Checker<'a> {
 
     fn by(&mut self, from: &'a ast::Expr, key: &'a ast::Expr, scope: &Scope<'a>) -> Checked<StreamId> {
         let from = self.stream(Argument::written(from), scope)?;
+        self.key_by(from, key, scope)
+    }
+
+    pub(super) fn key_by(&mut self, from: StreamId, key: &'a ast::Expr, scope: &Scope<'a>) -> Checked<StreamId> {
         let ir::Stream { event, key: old_key } = self.program.streams[from].clone();
         let closure = self.argument_function(Argument::written(key), None, scope)?;
         let code = NodeCode { site: Site::Query, key: Some(old_key), ..NodeCode::default() };
@@ -300,6 +304,7 @@ impl<'a> Checker<'a> {
             shared_variables: Vec::new(),
             shared_handlers: Vec::new(),
             locals: code.locals,
+            reach: ir::Reach::Unknown,
         };
         let output = machine.outputs[0];
         self.add_machine(machine, callee.span).map(|()| Binding::Stream(output))

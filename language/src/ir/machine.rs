@@ -49,7 +49,7 @@
 
 use tappet_events::{Type, Value};
 
-use super::{Code, Expr, Local, Op, PlaceId, Root, Stmt, StreamId};
+use super::{Code, Expr, Local, Op, PlaceId, Reach, Root, Stmt, StreamId};
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -71,6 +71,7 @@ pub struct Machine {
     pub shared_handlers: Vec<SharedHandler>,
     /// The locals of all its code.
     pub locals: Vec<Local>,
+    pub reach: Reach,
 }
 
 #[derive(Clone, Debug)]
@@ -165,6 +166,12 @@ impl Machine {
             }
         }
         readers
+    }
+
+    /// Whether no event affects what it does with another, shared ones apart.
+    pub fn forgets_each_event(&self) -> bool {
+        let only_reads = |transition: &Transition| matches!(transition.trigger, Trigger::Event(port) if !self.ports[port].shared);
+        self.variables.is_empty() && self.states.len() == 1 && self.transitions.iter().all(only_reads)
     }
 
     /// Whether it remembers nothing, so that it needs no instances and can run anywhere.

@@ -7,11 +7,15 @@
 mod code;
 mod fault;
 mod machine;
+mod origin;
+mod reach;
 mod walk;
 
 pub use code::{BinaryOp, Change, Comparison, Expr, LabelId, Local, LocalId, Op, Path, PathStep, Root, Stmt};
 pub use fault::Fault;
 pub use machine::{Machine, Port, SharedHandler, Target, Transition, Trigger, Variable};
+pub use origin::{Origin, Origins};
+pub use reach::{Context, Period, Reach};
 use tappet_events::{InputSpec, Place, Type, Value};
 pub use walk::Code;
 
@@ -48,6 +52,7 @@ pub struct Program {
     /// The `when` and `always` transitions that one key may take for one event. All the timers that
     /// fire for one key in one step share one budget, and each spends one of it too.
     pub step_budget: u64,
+    pub context: Option<Context>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! The front end alone: text in, IR or diagnostics out.
 
+mod contexts;
 mod diagnostics;
 mod growth;
 mod hostile;

@@ -1,5 +1,6 @@
 //! What programs mean: each case is compiled, run as native code, and compared with its written result.
 
+mod contexts;
 mod machines;
 mod statements;
 mod values;

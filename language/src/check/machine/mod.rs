@@ -3,6 +3,7 @@
 mod cycles;
 mod emit;
 mod pattern;
+mod reach;
 mod states;
 mod transition;
 
@@ -69,6 +70,7 @@ impl<'a> Checker<'a> {
                 checker.trace(|trace| trace.patterns.push(written));
             }
             let (mut built, outputs) = checker.build_machine(&used)?;
+            built.reach = checker.reach(call.item, &used)?;
             // Inside the library, the node has the name of what the program called.
             let called = checker.frames.iter().rev().find(|frame| !checker.sources.in_library(frame.call));
             built.name = checker.node_name(called.map_or(&signature.name.text, |frame| frame.name));
@@ -183,6 +185,7 @@ impl<'a> Checker<'a> {
             shared_variables: Vec::new(),
             shared_handlers: Vec::new(),
             locals: Vec::new(),
+            reach: ir::Reach::Unknown,
         };
         let mut scope = self.bind_parameters(used)?;
         let mut failed = false;
