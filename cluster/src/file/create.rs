@@ -44,7 +44,7 @@ pub fn create(path: &Path, layout: &Layout, replace: bool) -> Result<Cluster, St
 }
 
 /// An old file is removed first, so that its mode is not inherited.
-fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+pub fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
     match fs::remove_file(path) {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
@@ -86,7 +86,7 @@ fn name(index: usize) -> String {
     format!("node{}", index + 1)
 }
 
-fn local_nodes(count: usize) -> io::Result<Vec<Node>> {
+pub fn local_nodes(count: usize) -> io::Result<Vec<Node>> {
     let mut nodes: Vec<Node> = Vec::new();
     let mut failure = io::Error::from(ErrorKind::AddrInUse);
     for _ in 0..16 * NODES_MAX {

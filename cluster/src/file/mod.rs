@@ -3,6 +3,7 @@
 mod create;
 mod key;
 mod parse;
+pub mod table;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +12,7 @@ use std::io::Read;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-pub use create::{Layout, Remote, create};
+pub use create::{Layout, Remote, create, local_nodes, write_new};
 pub use key::Key;
 pub(crate) use key::hex;
 
@@ -93,7 +94,7 @@ fn read_contents(path: &Path) -> Result<parse::Contents, String> {
 }
 
 /// The host and port of `host:port` or `[ipv6]:port`.
-fn split_address(address: &str) -> Option<(&str, u16)> {
+pub fn split_address(address: &str) -> Option<(&str, u16)> {
     let (host, port) = address.rsplit_once(':')?;
     let is_host = match host.strip_prefix('[') {
         Some(rest) => rest.strip_suffix(']')?.parse::<std::net::Ipv6Addr>().is_ok(),
@@ -108,7 +109,7 @@ fn is_word(text: &str) -> bool {
         && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
 }
 
-fn is_loopback(address: &str) -> bool {
+pub fn is_loopback(address: &str) -> bool {
     split_address(address).is_some_and(|(host, _)| {
         host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     })

@@ -1,8 +1,8 @@
 //! From the text of a cluster file to its settings.
 
-use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::table::{Problem, Table, problem, text};
 use super::{NODES_MAX, Node, VERSION, is_loopback, is_word, split_address};
 use crate::link::NAME_BYTES_MAX;
 
@@ -13,62 +13,6 @@ pub struct Contents {
     pub ssh_options: Vec<String>,
     pub directory: String,
     pub nodes: Vec<Node>,
-}
-
-#[derive(Debug)]
-pub struct Problem {
-    offset: usize,
-    pub message: String,
-}
-
-impl Problem {
-    pub fn line(&self, text: &str) -> usize {
-        1 + text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count()
-    }
-}
-
-fn problem<T>(place: &Spanned<T>, message: String) -> Problem {
-    Problem { offset: place.span().start, message }
-}
-
-struct Table<'a> {
-    entries: &'a DeTable<'a>,
-    offset: usize,
-    /// What messages call it.
-    title: &'static str,
-}
-
-impl<'a> Table<'a> {
-    fn allow(&self, names: &[&str]) -> Result<(), Problem> {
-        let Some(unknown) = self.entries.keys().find(|name| !names.contains(&name.get_ref().as_ref())) else {
-            return Ok(());
-        };
-        let message = format!("{} has no setting `{}`; it has `{}`", self.title, unknown.get_ref(), names.join("`, `"));
-        Err(problem(unknown, message))
-    }
-
-    /// `convert` gives nothing unless the value is what `wanted` describes.
-    fn optional<T>(
-        &self,
-        name: &str,
-        wanted: &str,
-        convert: impl FnOnce(&'a DeValue<'a>) -> Option<T>,
-    ) -> Result<Option<T>, Problem> {
-        let Some(value) = self.entries.get(name) else { return Ok(None) };
-        convert(value.get_ref()).map(Some).ok_or_else(|| problem(value, format!("`{name}` must be {wanted}")))
-    }
-
-    fn text(&self, name: &str, wanted: &str, is_valid: fn(&str) -> bool) -> Result<Option<String>, Problem> {
-        self.optional(name, wanted, |value| text(value).filter(|text| !text.is_empty() && is_valid(text)))
-    }
-
-    fn lacks(&self, what: &str) -> Problem {
-        Problem { offset: self.offset, message: format!("{} needs {what}", self.title) }
-    }
-}
-
-fn text(value: &DeValue<'_>) -> Option<String> {
-    value.as_str().filter(|text| !text.contains(char::is_control)).map(String::from)
 }
 
 pub fn contents(source: &str) -> Result<Contents, Problem> {

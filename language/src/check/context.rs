@@ -122,7 +122,11 @@ impl<'a> Checker<'a> {
 
         let (end, phase) = (machine.variables.len(), machine.variables.len() + 1);
         machine.variables.push(ir::Variable { name: "period end".into(), ty: Type::Time, initial: initial? });
-        machine.variables.push(ir::Variable { name: "period phase".into(), ty: Type::Int, initial: build::int(RUNNING) });
+        machine.variables.push(ir::Variable {
+            name: "period phase".into(),
+            ty: Type::Int,
+            initial: build::int(RUNNING),
+        });
         let read = |variable, ty| build::node(Op::Read(Root::Variable(variable)), ty);
         let phase_is = |comparison, value| build::compare(comparison, read(phase, Type::Int), build::int(value));
         let assign = |variable, value| {

@@ -170,7 +170,8 @@ impl Machine {
 
     /// Whether no event affects what it does with another, shared ones apart.
     pub fn forgets_each_event(&self) -> bool {
-        let only_reads = |transition: &Transition| matches!(transition.trigger, Trigger::Event(port) if !self.ports[port].shared);
+        let only_reads =
+            |transition: &Transition| matches!(transition.trigger, Trigger::Event(port) if !self.ports[port].shared);
         self.variables.is_empty() && self.states.len() == 1 && self.transitions.iter().all(only_reads)
     }
 

@@ -140,7 +140,8 @@ fn trace_machine(machine: &Machine, known: &mut [Option<Origins>]) {
     let ports: Vec<_> = machine.ports.iter().map(|port| known[port.stream].clone().filter(|_| !port.shared)).collect();
     let Some(key) = ports.iter().flatten().map(|port| port.key.clone()).reduce(|a, b| a.or(&b)) else { return };
     let is_reached: Vec<_> = ports.iter().map(Option::is_some).collect();
-    let is_on_time = machine.forgets_each_event() && ports.iter().flatten().all(|port| port.now == Origin::input_time());
+    let is_on_time =
+        machine.forgets_each_event() && ports.iter().flatten().all(|port| port.now == Origin::input_time());
     let now = if is_on_time { Origin::input_time() } else { Origin::Unknown };
     let events: Vec<_> = ports.into_iter().map(|port| port.map_or(Origin::Unknown, |port| port.event)).collect();
     let mut emitted: Vec<Option<Origin>> = vec![None; machine.outputs.len()];
@@ -176,7 +177,12 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    fn new<'c>(events: &'a [Origin], key: &'a Origin, now: &'a Origin, code: impl IntoIterator<Item = Code<'c>>) -> Tracer<'a> {
+    fn new<'c>(
+        events: &'a [Origin],
+        key: &'a Origin,
+        now: &'a Origin,
+        code: impl IntoIterator<Item = Code<'c>>,
+    ) -> Tracer<'a> {
         let mut changed = HashSet::new();
         for code in code {
             code.visit(&mut |code| {

@@ -20,11 +20,21 @@ fn warnings(text: &str) -> Vec<String> {
 #[test]
 fn only_the_librarys_operators_are_vouched_for() {
     assert_eq!(last_reach("output o = es | tumbling(5ns, count())"), Reach::Tumbling(Period::Fixed(5)));
-    assert_eq!(last_reach("output o = es | hopping(every: 2ns, span: 6ns, summary: count())"), Reach::Hopping { span: 6, every: 2 });
-    assert_eq!(last_reach("operator mine(s: stream) = s | sliding(7ns, count())\noutput o = es | mine()"), Reach::Back(7));
+    assert_eq!(
+        last_reach("output o = es | hopping(every: 2ns, span: 6ns, summary: count())"),
+        Reach::Hopping { span: 6, every: 2 }
+    );
+    assert_eq!(
+        last_reach("operator mine(s: stream) = s | sliding(7ns, count())\noutput o = es | mine()"),
+        Reach::Back(7)
+    );
     let own = "machine tumbling(e: stream, period: duration) { var n = 0; on e { n += 1; emit { n } } }";
     assert_eq!(last_reach(&format!("{own}\noutput o = es | tumbling(5ns)")), Reach::Unknown);
-    let pattern = |words| format!("pattern P(e: stream, span: duration) within span {words} {{ a: e; b: e; emit {{ a.id }} }}\noutput o = es | P(9ns)");
+    let pattern = |words| {
+        format!(
+            "pattern P(e: stream, span: duration) within span {words} {{ a: e; b: e; emit {{ a.id }} }}\noutput o = es | P(9ns)"
+        )
+    };
     assert_eq!(last_reach(&pattern("overlapping")), Reach::Forward(9));
     assert_eq!(last_reach(&pattern("")), Reach::Unknown);
 }
@@ -63,9 +73,14 @@ fn a_key_that_is_lost_gets_a_warning() {
 
 #[test]
 fn it_survives_fmt_and_expand() {
-    let text = format!("{INPUT}\ncontext by {{ .id, area: cell(.lat, .lon, 500) }} per day(\"UTC\")\n\noutput o = es | running(count())\n");
+    let text = format!(
+        "{INPUT}\ncontext by {{ .id, area: cell(.lat, .lon, 500) }} per day(\"UTC\")\n\noutput o = es | running(count())\n"
+    );
     let source = |text: &str| SourceFile { name: "main.flow".into(), text: text.into() };
-    assert_eq!(tappet_language::format(&source(&text.replace(" per ", "   per  ").replace("by {", "by{"))).unwrap(), text);
+    assert_eq!(
+        tappet_language::format(&source(&text.replace(" per ", "   per  ").replace("by {", "by{"))).unwrap(),
+        text
+    );
     assert!(tappet_language::format(&source("context  by.id per 1h")).unwrap().contains("context by .id per 1h"));
     let expanded = tappet_language::expand(&Request {
         program: source(&text),
