@@ -8,6 +8,7 @@ mod cluster;
 mod completions;
 mod console;
 mod expand;
+mod explain;
 mod failure;
 mod fmt;
 mod graph;
@@ -51,6 +52,8 @@ enum Command {
     Check(check::Arguments),
     /// Run the `test` blocks of programs
     Test(test::Arguments),
+    /// Say which events caused each alert, or why a key gave none
+    Explain(Box<explain::Arguments>),
     /// Draw a program's stages and states, as SVG or DOT
     Graph(graph::Arguments),
     /// Print a program with its operators, templates and patterns as plain machines
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::main(*arguments),
         Command::Check(arguments) => check::main(arguments),
         Command::Test(arguments) => test::main(arguments),
+        Command::Explain(arguments) => explain::main(*arguments),
         Command::Graph(arguments) => graph::main(arguments),
         Command::Expand(arguments) => expand::main(arguments),
         Command::Fmt(arguments) => fmt::main(arguments),

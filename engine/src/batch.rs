@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tappet_events::{Entry, Reject, Rows, Step};
+use tappet_events::{Entry, Reject, Rows, Step, Value};
+use tappet_language::ir::Input;
 
 /// Consecutive entries of the sequence. It may hold no event, and only move the clock or report.
 #[derive(Clone, Debug)]
@@ -63,5 +64,15 @@ impl Batch {
 
     pub fn events(&self) -> usize {
         self.runs.iter().map(|run| run.steps.len()).sum()
+    }
+
+    /// Each event with its step and its input, for engines that take one at a time.
+    pub fn events_in_order<'a>(&'a self, inputs: &'a [Input]) -> impl Iterator<Item = (Step, usize, Value)> + 'a {
+        let mut entries = Vec::new();
+        for run in &self.runs {
+            entries.extend(run.steps.iter().zip(run.first_row..).map(|(step, row)| (*step, run, row)));
+        }
+        entries.sort_by_key(|(step, ..)| *step);
+        entries.into_iter().map(|(step, run, row)| (step, run.input, run.rows.row(row).to_value(&inputs[run.input].spec.event)))
     }
 }

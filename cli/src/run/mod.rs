@@ -28,6 +28,7 @@ pub use self::arguments::Arguments;
 use self::monitor::Monitor;
 use self::rejects::Rejects;
 use self::routes::Route;
+pub use self::routes::input_routes;
 use self::state::State;
 use self::stop::Stop;
 use self::summary::Summary;

@@ -76,17 +76,11 @@ impl Driver<'_> {
         }
     }
 
-    fn run_batch(&mut self, batch: Batch) -> Result<(), RunError> {
-        self.unread = batch.rejects.into();
-        let mut entries = Vec::new();
-        for run in &batch.runs {
-            entries.extend(run.steps.iter().zip(run.first_row..).map(|(step, row)| (*step, run, row)));
-        }
-        entries.sort_by_key(|(step, ..)| *step);
-        for (step, run, row) in entries {
-            let event = run.rows.row(row).to_value(&self.interpreter.program().inputs[run.input].spec.event);
+    fn run_batch(&mut self, mut batch: Batch) -> Result<(), RunError> {
+        self.unread = std::mem::take(&mut batch.rejects).into();
+        for (step, input, event) in batch.events_in_order(&self.interpreter.program().inputs) {
             self.run_timers(step.now)?;
-            self.run_step(step, Entry::Event(run.input, event))?;
+            self.run_step(step, Entry::Event(input, event))?;
         }
         self.run_timers(batch.last.now)?;
         match batch.ending {

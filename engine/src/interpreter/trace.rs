@@ -1,7 +1,7 @@
 //! What a debugger needs of the interpreter: a run that reports every turn, and a replay of one key.
 
 use tappet_events::{Reject, Value};
-use tappet_language::ir::{Machine, Node};
+use tappet_language::ir::{Machine, Node, Program};
 
 use super::datum::Datum;
 use super::evaluate::{Context, Frame};
@@ -58,6 +58,10 @@ impl<'a> Tracer<'a> {
         Tracer(interpreter)
     }
 
+    pub fn program(&self) -> &'a Program {
+        self.0.program()
+    }
+
     /// The first instant up to and including `time` at which timers are due. Its step must come next.
     pub fn next_timers(&self, time: i64) -> Option<i64> {
         self.0.next_timers(time)
@@ -71,11 +75,20 @@ impl<'a> Tracer<'a> {
         Ok(Traced { streams: streams.collect(), notes: flow.notes.unwrap_or_default(), faults: flow.faults })
     }
 
-    /// Runs a step, and gives only the events of one stream, each with its key.
-    pub fn step_quietly(&mut self, now: i64, entry: Entry, stream: usize) -> Result<Vec<(Value, Value)>, RunError> {
-        let mut flow = self.0.flow(now, entry, None)?;
-        let ty = &flow.program.streams[stream].event;
-        Ok(flow.streams.swap_remove(stream).into_iter().map(|(key, event)| (key, event.to_value(ty))).collect())
+    /// Runs a step, and gives `see` only the events of `streams`: each with its stream's position there, and its key.
+    pub fn step_quietly(
+        &mut self,
+        now: i64,
+        entry: Entry,
+        streams: &[usize],
+        see: &mut dyn FnMut(usize, Value, Value),
+    ) -> Result<(), RunError> {
+        let flow = self.0.flow(now, entry, None)?;
+        for (position, &stream) in streams.iter().enumerate() {
+            let ty = &flow.program.streams[stream].event;
+            flow.streams[stream].iter().for_each(|(key, event)| see(position, key.clone(), event.to_value(ty)));
+        }
+        Ok(())
     }
 }
 
@@ -122,6 +135,14 @@ pub struct Replay {
     shared: Vec<Datum>,
 }
 
+impl Replay {
+    /// The same shared variables, for a key that has no instance yet.
+    #[must_use]
+    pub fn for_key(self, key: Value) -> Replay {
+        Replay { key, instance: None, ..self }
+    }
+}
+
 /// What replays of one machine share.
 pub struct Replayer<'a> {
     executable: &'a Executable,
@@ -141,9 +162,10 @@ impl<'a> Replayer<'a> {
         self.rules.machine
     }
 
-    pub fn start(&self, key: Value) -> Replay {
+    /// The shared variables as they begin, and no instance.
+    pub fn start(&self) -> Replay {
         let shared = self.machine().shared_variables.iter().map(|variable| Datum::of(&variable.initial)).collect();
-        Replay { node: self.node, key, instance: None, shared }
+        Replay { node: self.node, key: Value::unit(), instance: None, shared }
     }
 
     fn context(&self, now: i64, is_timer_step: bool) -> Context<'a> {
