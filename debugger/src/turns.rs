@@ -199,6 +199,11 @@ impl Recording {
     fn tried_view(&self, machine: &Machine, tried: trace::Tried) -> views::Tried {
         let transition = &machine.transitions[tried.transition];
         let place = &self.ir().places[transition.place as usize];
+        let comparison = |trace::Compared { place, text, holds }| views::Comparison {
+            line: self.ir().places[place as usize].line,
+            text,
+            holds,
+        };
         views::Tried {
             transition: tried.transition,
             trigger: match transition.trigger {
@@ -211,7 +216,7 @@ impl Recording {
             file: place.file.to_string(),
             line: place.line,
             guard: tried.holds.filter(|_| transition.guard.is_some()),
-            comparisons: tried.comparisons.into_iter().map(|(text, holds)| views::Comparison { text, holds }).collect(),
+            comparisons: tried.compared.into_iter().map(comparison).collect(),
             taken: tried.holds == Some(true),
             from: machine.states[tried.state].clone(),
             to: match transition.target {

@@ -131,6 +131,7 @@ pub struct Tried {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
+    pub line: u64,
     pub text: String,
     pub holds: bool,
 }

@@ -103,21 +103,26 @@ impl Recording {
     }
 }
 
+/// What became of the last event that a node had, to follow "and gave none".
 fn reason(dealings: &views::Dealings) -> String {
     let last = &dealings.last;
-    let refused = last.tried.iter().rfind(|tried| tried.guard == Some(false) && tried.trigger.starts_with("on "));
-    let waits_in = last.after.as_ref().filter(|after| !after.timers.is_empty() || dealings.ignored < dealings.events);
-    match (last.faults.first(), refused.filter(|_| last.tried.iter().all(|tried| !tried.taken)), waits_in) {
-        (Some(fault), ..) => format!("; the last faulted: {fault}"),
-        (_, Some(tried), _) => {
-            let compared = tried.comparisons.last().map(|it| format!(", as `{}` is {}", it.text, it.holds));
-            format!("; for the last, the guard on line {} did not hold{}", tried.line, compared.unwrap_or_default())
-        }
-        (_, _, Some(after)) => match after.timers.first() {
-            Some(timer) => format!("; the last left it in `{}`, with a timer set for {}", after.state, timer.deadline),
-            None => format!("; the last left it in `{}`", after.state),
-        },
-        _ if dealings.ignored == dealings.events => "; no transition takes them".to_owned(),
-        _ => String::new(),
+    if let Some(fault) = last.faults.first() {
+        return format!("; the last faulted: {fault}");
     }
+    let comparisons = || last.tried.iter().flat_map(|tried| &tried.comparisons);
+    let refused = last.tried.iter().rfind(|tried| tried.guard == Some(false));
+    if let Some(refused) = refused.filter(|_| last.tried.iter().all(|tried| !tried.taken)) {
+        return match refused.comparisons.last() {
+            Some(it) => format!("; for the last, the guard on line {} did not hold, as `{}` is {}", it.line, it.text, it.holds),
+            None => format!("; for the last, the guard on line {} did not hold", refused.line),
+        };
+    }
+    let Some(after) = last.after.as_ref().filter(|_| !last.tried.is_empty()) else {
+        return if last.tried.is_empty() { "; no transition takes the last".to_owned() } else { String::new() };
+    };
+    let timer = after.timers.first().map(|timer| format!(", with a timer set for {}", timer.deadline));
+    let unmet = comparisons().filter(|it| !it.holds).map(|it| format!("`{}` on line {}", it.text, it.line));
+    let unmet = Some(unmet.collect::<Vec<_>>().join(" or ")).filter(|unmet| !unmet.is_empty());
+    let unmet = unmet.map(|unmet| format!(". It did not meet {unmet}"));
+    format!("; the last left it in `{}`{}{}", after.state, timer.unwrap_or_default(), unmet.unwrap_or_default())
 }

@@ -1,7 +1,7 @@
 //! The debugger's answers as lines of text.
 
 use tappet::internal::connectors::printable;
-use tappet_debugger::views::{Cause, Causes, Event, Overview, Tried, Turn, Why};
+use tappet_debugger::views::{Cause, Causes, Comparison, Event, Overview, Tried, Turn, Why};
 
 use crate::console::counted;
 
@@ -93,7 +93,10 @@ fn tried_text(tried: &Tried) -> String {
         (true, None) => "taken".to_owned(),
         (false, _) => "not taken".to_owned(),
     };
-    let compared: Vec<_> = tried.comparisons.iter().map(|it| format!("{} is {}", it.text, it.holds)).collect();
+    let comparison = |Comparison { line, text, holds }: &Comparison| {
+        if *line == tried.line { format!("{text} is {holds}") } else { format!("line {line}: {text} is {holds}") }
+    };
+    let compared: Vec<_> = tried.comparisons.iter().map(comparison).collect();
     let compared = if compared.is_empty() { String::new() } else { format!(" ({})", compared.join("; ")) };
     format!("line {}, `{}`: {outcome}{compared}", tried.line, tried.trigger)
 }

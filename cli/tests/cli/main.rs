@@ -3,6 +3,7 @@
 mod bench;
 mod cases;
 mod commands;
+mod explain;
 mod live;
 mod rejects;
 mod routes;

@@ -90,7 +90,8 @@ fn it_says_why_a_key_gave_nothing() {
     assert_eq!(verdict("a"), "It gave 1 event on `alerts`.");
     assert_eq!(
         verdict("b"),
-        "`alerts.Three` had 1 event and gave none; the last left it in `Counting`, with a timer set for 2024-01-01T00:00:11Z."
+        "`alerts.Three` had 1 event and gave none; the last left it in `Counting`, with a timer set for 2024-01-01T00:00:11Z. \
+         It did not meet `0 >= 2` on line 6."
     );
     assert_eq!(
         verdict("z"),
@@ -98,4 +99,20 @@ fn it_says_why_a_key_gave_nothing() {
     );
     assert_eq!(verdict("broken"), "No event has this key, but it is in 1 rejected record.");
     assert_eq!(verdict("nobody"), "No event of the sample has this key.");
+}
+
+#[test]
+fn a_pattern_shows_the_guards_of_its_steps_and_none_of_its_own() {
+    let program = "pattern Rise(e: E) within 1m {
+  low: e if e.n < 3
+  high: e{2} if e.n > 50 + low.n
+  emit { ..key }
+}
+output out = es | by .k | Rise()";
+    let session = debug(program, "0 a 2, 1 a 30");
+    let recording = session.recording();
+    let turn = recording.step(1, Some(node(&recording, "out.Rise")), None, 0).unwrap().turns.remove(0);
+    let mut compared: Vec<_> = turn.tried.iter().flat_map(|it| &it.comparisons).map(|it| (it.line, &*it.text)).collect();
+    compared.sort_unstable();
+    assert_eq!(compared, [(4, "30 < 3"), (5, "30 > 52")]);
 }

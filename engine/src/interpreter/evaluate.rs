@@ -2,18 +2,15 @@
 
 use std::sync::Arc;
 
-use tappet_events::{Type, Value, json};
-use tappet_language::ir::{Change, Code, Comparison, Expr, Fault, LabelId, Local, LocalId, Machine, Op, Path, PlaceId, Root, Stmt};
+use tappet_events::{Type, Value};
+use tappet_language::ir::{Change, Code, Expr, Fault, LabelId, Local, LocalId, Machine, Op, Path, PlaceId, Root, Stmt};
 use tappet_operators::functions::{Argument, Function};
 
 use super::datum::Datum;
 use super::meter::bytes_of_all;
+use super::watch::Watch;
 use super::{change, operations};
 use crate::Executable;
-
-/// What a debugger is shown of one guard.
-const COMPARISONS_MAX: usize = 8;
-const OPERAND_CHARS_MAX: usize = 80;
 
 /// Why code did not run to its end.
 #[derive(Debug)]
@@ -57,8 +54,7 @@ pub struct Frame<'a> {
     pub emitted: Vec<(usize, Datum)>,
     /// All the bytes that changes have written.
     pub written_bytes: u64,
-    /// Filled only if it is set: each comparison as text, and how it came out.
-    pub comparisons: Option<Vec<(String, bool)>>,
+    pub watch: Option<Watch>,
     turns: u64,
     declared: &'a [Local],
     /// The locals in scope, innermost last.
@@ -79,7 +75,7 @@ impl<'a> Frame<'a> {
             changed: Vec::new(),
             emitted: Vec::new(),
             written_bytes: 0,
-            comparisons: None,
+            watch: None,
             turns: 0,
             declared,
             locals: Vec::new(),
@@ -147,8 +143,8 @@ impl<'a> Frame<'a> {
             Op::Binary(op, ..) => operations::binary(*op, &operands[0], &operands[1], &expr.ty)?,
             Op::Compare(comparison, left, _) => {
                 let holds = operations::compare(*comparison, &operands[0], &operands[1], &left.ty);
-                if let Some(noted) = self.comparisons.as_mut().filter(|noted| noted.len() < COMPARISONS_MAX) {
-                    noted.push((comparison_text(*comparison, &left.ty, &operands), holds));
+                if let Some(watch) = &mut self.watch {
+                    watch.compare(expr.place, *comparison, &left.ty, &operands, holds);
                 }
                 Datum::Scalar(Value::Bool(holds))
             }
@@ -279,20 +275,4 @@ fn first_place(body: &[Stmt]) -> PlaceId {
         });
     }
     place.unwrap_or(0)
-}
-
-fn comparison_text(comparison: Comparison, ty: &Type, operands: &[Datum]) -> String {
-    let sign = match comparison {
-        Comparison::Equal => "==",
-        Comparison::NotEqual => "!=",
-        Comparison::Less => "<",
-        Comparison::LessOrEqual => "<=",
-        Comparison::Greater => ">",
-        Comparison::GreaterOrEqual => ">=",
-    };
-    let [left, right] = [0, 1].map(|side| {
-        let text = json::value_text(ty, &operands[side].to_value(ty));
-        text.char_indices().nth(OPERAND_CHARS_MAX).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
-    });
-    format!("{left} {sign} {right}")
 }

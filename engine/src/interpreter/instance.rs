@@ -4,10 +4,6 @@ use tappet_language::ir::{Fault, Machine, PlaceId, Target, Transition, Trigger};
 
 use super::datum::Datum;
 use super::evaluate::{Frame, Stop};
-use super::trace::Tried;
-
-/// The most transitions that are noted for a debugger in one turn.
-const TRIED_MAX: usize = 100;
 
 /// The deadline of a timer that does not fire.
 pub const NEVER: i64 = i64::MAX;
@@ -91,8 +87,6 @@ pub struct Turn<'a> {
     pub faults: Vec<(Fault, PlaceId)>,
     /// Whether it has taken a transition.
     pub acted: bool,
-    /// Filled only if it is set.
-    pub tried: Option<Vec<Tried>>,
     instance: Instance,
     is_new: bool,
     /// False for a new instance until it begins an action, and after `done`.
@@ -106,7 +100,7 @@ impl<'a> Turn<'a> {
         let new = || Instance { state: 0, variables: Vec::new(), deadlines: vec![NEVER; rules.timers], spent: 0, not_before: i64::MIN };
         let mut instance = found.unwrap_or_else(new);
         frame.variables = std::mem::take(&mut instance.variables);
-        Turn { rules, frame, faults: Vec::new(), acted: false, tried: None, instance, is_new, exists: !is_new, budget: rules.step_budget }
+        Turn { rules, frame, faults: Vec::new(), acted: false, instance, is_new, exists: !is_new, budget: rules.step_budget }
     }
 
     /// Handles `cause`, and gives the instance if there is one afterwards.
@@ -171,18 +165,14 @@ impl<'a> Turn<'a> {
     }
 
     fn applies(&mut self, transition: &Transition) -> Result<bool, Stop> {
-        let Some(tried) = self.tried.as_mut().filter(|tried| tried.len() < TRIED_MAX) else {
-            return self.frame.holds(transition.guard.as_ref());
-        };
-        self.frame.comparisons = Some(Vec::new());
+        if let Some(watch) = &mut self.frame.watch {
+            let index = self.rules.machine.transitions.iter().position(|each| std::ptr::eq(each, transition));
+            watch.begin_guard(index.expect("the transition is the machine's"), self.instance.state);
+        }
         let holds = self.frame.holds(transition.guard.as_ref());
-        let index = self.rules.machine.transitions.iter().position(|each| std::ptr::eq(each, transition));
-        tried.push(Tried {
-            transition: index.expect("the transition is the machine's"),
-            state: self.instance.state,
-            holds: holds.as_ref().ok().copied(),
-            comparisons: self.frame.comparisons.take().unwrap_or_default(),
-        });
+        if let Some(watch) = &mut self.frame.watch {
+            watch.end_guard(holds.as_ref().ok().copied());
+        }
         holds
     }
 

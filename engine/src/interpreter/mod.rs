@@ -16,6 +16,7 @@ mod stage;
 mod steps;
 mod testing;
 pub mod trace;
+mod watch;
 
 pub(crate) use driver::run;
 pub(crate) use evaluator::Evaluator;

@@ -1,7 +1,7 @@
 //! What a debugger needs of the interpreter: a run that reports every turn, and a replay of one key.
 
 use tappet_events::{Reject, Value};
-use tappet_language::ir::{Machine, Node, Program};
+use tappet_language::ir::{Machine, Node, PlaceId, Program, Trigger};
 
 use super::datum::Datum;
 use super::evaluate::{Context, Frame};
@@ -9,6 +9,8 @@ use super::instance::{self, Instance, Rules, Turn};
 use super::stage::run_shared_handler;
 pub use super::steps::Entry;
 use super::steps::Interpreter;
+use super::watch::{self, Watch};
+pub use super::watch::{Compared, Tried};
 use crate::{Executable, RunError};
 
 /// A loop that takes more turns than this for one cause faults, so that a debugger never hangs.
@@ -92,18 +94,6 @@ impl<'a> Tracer<'a> {
     }
 }
 
-/// A transition that was tried.
-#[derive(Clone, Debug)]
-pub struct Tried {
-    pub transition: usize,
-    /// The state that the instance was in.
-    pub state: usize,
-    /// None if the guard faulted.
-    pub holds: Option<bool>,
-    /// What the guard compared, as text, and how each came out.
-    pub comparisons: Vec<(String, bool)>,
-}
-
 /// An instance at rest.
 pub struct View {
     pub state: usize,
@@ -148,6 +138,7 @@ pub struct Replayer<'a> {
     executable: &'a Executable,
     node: usize,
     rules: Rules<'a>,
+    scaffold: Option<PlaceId>,
 }
 
 impl<'a> Replayer<'a> {
@@ -155,7 +146,7 @@ impl<'a> Replayer<'a> {
     pub fn new(executable: &'a Executable, node: usize) -> Option<Replayer<'a>> {
         let program = executable.program();
         let Node::Machine(machine) = &program.nodes[node] else { return None };
-        Some(Replayer { executable, node, rules: Rules::new(machine, program.step_budget) })
+        Some(Replayer { executable, node, rules: Rules::new(machine, program.step_budget), scaffold: watch::scaffold(machine) })
     }
 
     pub fn machine(&self) -> &'a Machine {
@@ -193,11 +184,14 @@ impl<'a> Replayer<'a> {
         };
         let mut frame = Frame::of_machine(self.context(now, is_timer_step), self.machine(), &mut replay.shared);
         (frame.key, frame.event) = (Some(&replay.key), event);
+        frame.watch = in_detail.then(|| Watch::new(self.scaffold));
         let mut turn = Turn::new(&self.rules, frame, replay.instance.take());
-        turn.tried = in_detail.then(Vec::new);
         replay.instance = turn.handle(cause).ok().flatten().filter(|_| !self.machine().is_stateless());
         let faults = turn.faults.iter().map(|(fault, _)| fault.to_string()).collect();
-        Detail { tried: turn.tried.unwrap_or_default(), faults }
+        let mut tried = turn.frame.watch.map(|watch| watch.tried).unwrap_or_default();
+        let is_immediate = |tried: &Tried| matches!(self.machine().transitions[tried.transition].trigger, Trigger::Immediate);
+        tried.retain(|tried| self.scaffold.is_none() || !is_immediate(tried) || !tried.compared.is_empty());
+        Detail { tried, faults }
     }
 
     pub fn view(&self, replay: &Replay) -> Option<View> {

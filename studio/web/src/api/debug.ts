@@ -127,8 +127,8 @@ export interface Tried {
   line: number;
   /** Null if it has no guard, or the guard faulted. */
   guard: boolean | null;
-  /** What the guard compared, such as "3 >= 5". */
-  comparisons: { text: string; holds: boolean }[];
+  /** What the guard compared, such as "3 >= 5". For a pattern, these are the guards of its steps. */
+  comparisons: { line: number; text: string; holds: boolean }[];
   taken: boolean;
   from: string;
   /** A state or "done", or null if it stays. */
