@@ -32,7 +32,8 @@ impl Recording {
         let Inputs { steps, reproduce, are_minimal } = self.inputs_behind(event);
         let shown = steps[steps.len().saturating_sub(PAGE_ROWS_MAX)..].iter();
         let carrier = |&id: &TurnId| self.event_of(self.turn(id)).and_then(|event| self.mark(event).maker);
-        let mut path: Vec<_> = std::iter::successors(self.mark(event).maker, carrier).map(|id| self.turn_view(id)).collect();
+        let mut path: Vec<_> =
+            std::iter::successors(self.mark(event).maker, carrier).map(|id| self.turn_view(id)).collect();
         path.reverse();
         Ok(views::Causes {
             event: self.event_view(event),

@@ -40,7 +40,11 @@ pub fn value(ty: &Type, value: &Value) -> Option<String> {
 /// Each field of a record as `name: value`, if it has a literal.
 pub fn fields<'a>(ty: &'a Type, record: &'a Value) -> impl Iterator<Item = Option<String>> + 'a {
     let values = if let Value::Record(values) = record { &values[..] } else { &[] };
-    ty.required().fields().iter().zip(values).map(|(field, it)| Some(format!("{}: {}", field.name, value(&field.ty, it)?)))
+    ty.required()
+        .fields()
+        .iter()
+        .zip(values)
+        .map(|(field, it)| Some(format!("{}: {}", field.name, value(&field.ty, it)?)))
 }
 
 pub fn record(fields: Vec<String>) -> String {

@@ -175,7 +175,16 @@ impl Recording {
                 unclaimed[stream] += 1;
             }
             let (after, faulted) = (note.after.map(|state| state as u32), note.faults > 0);
-            self.turns.push(Turn { step, node: note.node as u32, key, previous, given, after, acted: note.acted, faulted });
+            self.turns.push(Turn {
+                step,
+                node: note.node as u32,
+                key,
+                previous,
+                given,
+                after,
+                acted: note.acted,
+                faulted,
+            });
         }
         let kind = match input.map(|input| (input, ir.inputs[input].stream)) {
             Some((input, stream)) => {

@@ -56,7 +56,8 @@ impl Recording {
                 && key.is_none_or(|key| key.covers_turn(turn))
         };
         let only_stream = breakpoint.stream.is_some() && breakpoint.node.is_none() && breakpoint.state.is_none();
-        (only_stream || self.turns_of_step(step).any(|id| matches(self.turn(id)))) && breakpoint.stream.is_none_or(has_event)
+        (only_stream || self.turns_of_step(step).any(|id| matches(self.turn(id))))
+            && breakpoint.stream.is_none_or(has_event)
     }
 
     fn enters(&self, turn: &Turn, state: &str) -> bool {

@@ -134,7 +134,8 @@ impl Recorder<'_> {
 
     fn run_step(&mut self, now: i64, entry: Entry) -> Answer<()> {
         self.check_wanted()?;
-        let (input, is_end) = (if let Entry::Event(input, _) = entry { Some(input) } else { None }, matches!(entry, Entry::End));
+        let (input, is_end) =
+            (if let Entry::Event(input, _) = entry { Some(input) } else { None }, matches!(entry, Entry::End));
         let traced = self.tracer.step(now, entry).map_err(|error| error.to_string())?;
         let mut recording = self.shared.write();
         recording.add_step(now, input, is_end, traced);

@@ -123,7 +123,9 @@ impl Recording {
         let unknown = |name| format!("`{}` has no field `{name}`", self.stream_name(stream));
         let field = field.map(|name| ty.field_index(name).ok_or_else(|| unknown(name))).transpose()?;
         let field = field.map(|field| (ty.field_offset(field), &ty.fields()[field].ty));
-        let (Some(first), Some(last)) = (self.steps.first(), self.steps.last()) else { return Ok(views::Plot::default()) };
+        let (Some(first), Some(last)) = (self.steps.first(), self.steps.last()) else {
+            return Ok(views::Plot::default());
+        };
         let span = last.now.abs_diff(first.now);
         let width = span / buckets.clamp(1, BUCKETS_MAX) as u64 + 1;
         let starts: Vec<i64> = (0..=span / width).map(|at| first.now.saturating_add_unsigned(at * width)).collect();
@@ -155,7 +157,11 @@ impl Recording {
         let keys = self.keys.all.iter().filter_map(|key| Some((key.json.as_ref()?, key)));
         let mut found: Vec<_> = keys.filter(|(json, key)| key.brief.contains(search) || *json == search).collect();
         found.sort_by_key(|(_, key)| (key.brief != search, Reverse(key.turns)));
-        found.iter().take(KEYS_MAX).map(|(json, key)| views::KeyCount { key: (*json).clone(), turns: key.turns }).collect()
+        found
+            .iter()
+            .take(KEYS_MAX)
+            .map(|(json, key)| views::KeyCount { key: (*json).clone(), turns: key.turns })
+            .collect()
     }
 
     pub(crate) fn input_event(&self, step: usize) -> Option<EventId> {

@@ -1,9 +1,9 @@
 //! Writes part of a run as a `test` block.
 
 use tappet::Program;
+use tappet::internal;
 use tappet::internal::engine::interpreter::run_tests;
 use tappet::internal::events::time::duration_text;
-use tappet::internal;
 
 use crate::recording::{StepKind, TurnId};
 use crate::rerun::Budget;
@@ -17,7 +17,10 @@ const STEPS_MAX: usize = 100_000;
 #[derive(Clone, Copy, Debug)]
 pub enum Scope<'a> {
     /// What gives this event.
-    Event { stream: usize, index: usize },
+    Event {
+        stream: usize,
+        index: usize,
+    },
     Key(&'a str),
     /// Everything up to and including this step.
     Step(usize),
@@ -27,7 +30,12 @@ impl Recording {
     /// A block that sends the scope's events and expects what they give.
     ///
     /// `compile` compiles the program with some text after it, so that the block is known to pass.
-    pub fn test_block(&self, name: &str, scope: Scope<'_>, compile: impl FnOnce(&str) -> Answer<Program>) -> Answer<String> {
+    pub fn test_block(
+        &self,
+        name: &str,
+        scope: Scope<'_>,
+        compile: impl FnOnce(&str) -> Answer<Program>,
+    ) -> Answer<String> {
         let (steps, last) = self.steps_of(scope)?;
         if steps.is_empty() || steps.len() > EVENTS_MAX {
             return Err(format!("a test sends from 1 to {EVENTS_MAX} events, and this would send {}", steps.len()));
@@ -52,7 +60,8 @@ impl Recording {
             }
             Scope::Key(key) => {
                 let interest = self.interest(key);
-                let turns: Vec<TurnId> = (0..self.turns.len() as TurnId).filter(|&id| interest.covers_turn(self.turn(id))).collect();
+                let turns: Vec<TurnId> =
+                    (0..self.turns.len() as TurnId).filter(|&id| interest.covers_turn(self.turn(id))).collect();
                 let last = self.turn(*turns.last().ok_or("no event has this key")?).step;
                 Ok((self.inputs_reaching(turns), last as usize))
             }
@@ -68,8 +77,13 @@ impl Recording {
         for step in steps.iter().map(|&step| &self.steps[step as usize]) {
             let StepKind::Event { input, event } = step.kind else { continue };
             let spec = &self.ir().inputs[input as usize].spec;
-            let unwritable = || format!("an event of `{}` holds a map, NaN or an infinity, which a test cannot send", spec.name);
-            lines.push(format!("send {} {}", spec.name, literal::value(&spec.event, &self.value(event)).ok_or_else(unwritable)?));
+            let unwritable =
+                || format!("an event of `{}` holds a map, NaN or an infinity, which a test cannot send", spec.name);
+            lines.push(format!(
+                "send {} {}",
+                spec.name,
+                literal::value(&spec.event, &self.value(event)).ok_or_else(unwritable)?
+            ));
             clock = step.now;
         }
         let last = &self.steps[last];

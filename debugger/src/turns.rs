@@ -182,7 +182,8 @@ impl Recording {
             value: shown(json::value_text(ty, value)),
             shared,
         };
-        let own = machine.variables.iter().zip(&view.variables).map(|(it, value)| variable(&it.name, &it.ty, value, false));
+        let own =
+            machine.variables.iter().zip(&view.variables).map(|(it, value)| variable(&it.name, &it.ty, value, false));
         let shared = machine.shared_variables.iter().zip(replayer.shared(replay));
         let timer = |&(transition, deadline): &(usize, i64)| views::Timer {
             transition,

@@ -22,7 +22,8 @@ impl Interest<'_> {
             let values = fields.iter().map(|&(offset, ty)| keys::brief(ty, &row.skip(offset).to_value(ty)));
             values.collect::<Vec<_>>().join(",") == self.key.brief
         };
-        self.key.ids.contains(&self.recording.mark(event).key) || self.spellings[event.stream as usize].iter().any(spells)
+        self.key.ids.contains(&self.recording.mark(event).key)
+            || self.spellings[event.stream as usize].iter().any(spells)
     }
 
     pub fn covers_turn(&self, turn: &Turn) -> bool {
@@ -32,7 +33,8 @@ impl Interest<'_> {
         };
         // A shared event reaches every instance, and is not about them all.
         turn.key.is_some_and(|key| self.key.ids.contains(&key))
-            || (turn.key.is_none() || !is_shared(turn)) && self.recording.event_of(turn).is_some_and(|it| self.covers(it))
+            || (turn.key.is_none() || !is_shared(turn))
+                && self.recording.event_of(turn).is_some_and(|it| self.covers(it))
     }
 }
 
@@ -70,9 +72,10 @@ impl Recording {
             // What it did with its last event says more than the timer that tidied up afterwards.
             tally.last = if is_event { Some(id) } else { tally.last.or(Some(id)) };
         }
-        let dealings = tallies.iter().enumerate().filter_map(|(node, &Tally { events, ignored, faults, emitted, last })| {
-            Some(views::Dealings { node, events, ignored, faults, emitted, last: self.turn_view(last?) })
-        });
+        let dealings =
+            tallies.iter().enumerate().filter_map(|(node, &Tally { events, ignored, faults, emitted, last })| {
+                Some(views::Dealings { node, events, ignored, faults, emitted, last: self.turn_view(last?) })
+            });
         let nodes: Vec<_> = dealings.collect();
         views::Why { key: key.to_owned(), verdict: self.verdict(&interest, &nodes), nodes }
     }
@@ -87,7 +90,8 @@ impl Recording {
         }
         let mut sentences = Vec::new();
         for output in &self.ir().outputs {
-            let events = (0..self.streams[output.stream].marks.len() as u32).map(|index| EventId { stream: output.stream as u32, index });
+            let events = (0..self.streams[output.stream].marks.len() as u32)
+                .map(|index| EventId { stream: output.stream as u32, index });
             let count = events.filter(|&event| interest.covers(event)).count() as u64;
             sentences.extend((count > 0).then(|| format!("It gave {} on `{}`.", counted(count, "event"), output.name)));
         }
@@ -113,7 +117,9 @@ fn reason(dealings: &views::Dealings) -> String {
     let refused = last.tried.iter().rfind(|tried| tried.guard == Some(false));
     if let Some(refused) = refused.filter(|_| last.tried.iter().all(|tried| !tried.taken)) {
         return match refused.comparisons.last() {
-            Some(it) => format!("; for the last, the guard on line {} did not hold, as `{}` is {}", it.line, it.text, it.holds),
+            Some(it) => {
+                format!("; for the last, the guard on line {} did not hold, as `{}` is {}", it.line, it.text, it.holds)
+            }
             None => format!("; for the last, the guard on line {} did not hold", refused.line),
         };
     }

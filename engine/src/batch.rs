@@ -73,6 +73,8 @@ impl Batch {
             entries.extend(run.steps.iter().zip(run.first_row..).map(|(step, row)| (*step, run, row)));
         }
         entries.sort_by_key(|(step, ..)| *step);
-        entries.into_iter().map(|(step, run, row)| (step, run.input, run.rows.row(row).to_value(&inputs[run.input].spec.event)))
+        entries
+            .into_iter()
+            .map(|(step, run, row)| (step, run.input, run.rows.row(row).to_value(&inputs[run.input].spec.event)))
     }
 }

@@ -161,7 +161,9 @@ impl Explainer<'_> {
         match number.map(str::parse::<usize>) {
             None => Ok(all_of(stream).collect()),
             Some(Ok(number)) if (1..=count).contains(&number) => Ok(vec![(stream, number - 1)]),
-            Some(_) => Err(Failure::Usage(format!("there is no `{alert}`: `{name}` has {}", counted(count as u64, "event")))),
+            Some(_) => {
+                Err(Failure::Usage(format!("there is no `{alert}`: `{name}` has {}", counted(count as u64, "event"))))
+            }
         }
     }
 

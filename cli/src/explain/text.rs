@@ -66,24 +66,30 @@ impl Text {
 
     pub fn turn(&mut self, turn: &Turn) {
         let key = turn.key.as_ref().map(|key| format!(" for {key}")).unwrap_or_default();
-        self.nested(&format!("step {} at {}: {}{key}", turn.step, turn.now, self.overview.nodes[turn.node].name), |text| {
-            text.line(&match (&turn.event, turn.cause) {
-                (Some(event), _) => format!("gets {}", event.json),
-                (None, Cause::Timers) => "has a timer due".to_owned(),
-                (None, _) => "gets the end of the input".to_owned(),
-            });
-            turn.tried.iter().for_each(|tried| text.line(&tried_text(tried)));
-            turn.faults.iter().for_each(|fault| text.line(&format!("faults: {fault}")));
-            turn.emitted.iter().for_each(|event| text.line(&format!("gives {}", event.json)));
-            match &turn.after {
-                Some(after) => text.nested(&format!("rests in {}", after.state), |text| {
-                    after.variables.iter().for_each(|it| text.line(&format!("{} = {}", it.name, it.value)));
-                    after.timers.iter().for_each(|it| text.line(&format!("timer of line {}: {}", it.line, it.deadline)));
-                }),
-                None if turn.before.is_some() => text.line("is done"),
-                None => {}
-            }
-        });
+        self.nested(
+            &format!("step {} at {}: {}{key}", turn.step, turn.now, self.overview.nodes[turn.node].name),
+            |text| {
+                text.line(&match (&turn.event, turn.cause) {
+                    (Some(event), _) => format!("gets {}", event.json),
+                    (None, Cause::Timers) => "has a timer due".to_owned(),
+                    (None, _) => "gets the end of the input".to_owned(),
+                });
+                turn.tried.iter().for_each(|tried| text.line(&tried_text(tried)));
+                turn.faults.iter().for_each(|fault| text.line(&format!("faults: {fault}")));
+                turn.emitted.iter().for_each(|event| text.line(&format!("gives {}", event.json)));
+                match &turn.after {
+                    Some(after) => text.nested(&format!("rests in {}", after.state), |text| {
+                        after.variables.iter().for_each(|it| text.line(&format!("{} = {}", it.name, it.value)));
+                        after
+                            .timers
+                            .iter()
+                            .for_each(|it| text.line(&format!("timer of line {}: {}", it.line, it.deadline)));
+                    }),
+                    None if turn.before.is_some() => text.line("is done"),
+                    None => {}
+                }
+            },
+        );
     }
 }
 

@@ -42,7 +42,10 @@ fn the_path_runs_from_the_input_to_the_alert() {
     let recording = session.recording();
     let path = recording.causes(stream(&recording, "alerts"), 0).unwrap().path;
     assert_eq!(path.iter().map(|turn| (turn.node, turn.step)).collect::<Vec<_>>(), [(0, 2), (1, 2), (2, 2)]);
-    assert_eq!(recording.causes(stream(&recording, "alerts"), 1).unwrap_err(), "`alerts` has no event 1: it has 1, from 0");
+    assert_eq!(
+        recording.causes(stream(&recording, "alerts"), 1).unwrap_err(),
+        "`alerts` has no event 1: it has 1, from 0"
+    );
 }
 
 #[test]
@@ -69,10 +72,12 @@ fn what_is_shown_becomes_a_test_that_passes() {
 
 #[test]
 fn awkward_values_survive_as_literals() {
-    let program = "input odd: { time: time, t: text, f: float, d: duration, l: list<int>, r: { x: int? }?, s: set<text> }
+    let program =
+        "input odd: { time: time, t: text, f: float, d: duration, l: list<int>, r: { x: int? }?, s: set<text> }
 output out = odd";
     let line = r#"{"stream":"odd","time":"2024-01-01T00:00:00.000000001Z","t":"{a} \"\\ \n\u0000\u2028 é</b>","f":-1e-300,"d":"-90s","l":[-9223372036854775808],"r":{"x":null},"s":[]}"#;
     let session = start(program, line.to_owned(), 1 << 30);
-    let block = session.recording().test_block("a \"name\"", Scope::Step(0), |test| compile(&format!("{program}\n{test}")));
+    let block =
+        session.recording().test_block("a \"name\"", Scope::Step(0), |test| compile(&format!("{program}\n{test}")));
     assert_eq!(block.unwrap().matches("f: -1e-300, d: -90s").count(), 2);
 }

@@ -112,7 +112,8 @@ output out = es | by .k | Rise()";
     let session = debug(program, "0 a 2, 1 a 30");
     let recording = session.recording();
     let turn = recording.step(1, Some(node(&recording, "out.Rise")), None, 0).unwrap().turns.remove(0);
-    let mut compared: Vec<_> = turn.tried.iter().flat_map(|it| &it.comparisons).map(|it| (it.line, &*it.text)).collect();
+    let mut compared: Vec<_> =
+        turn.tried.iter().flat_map(|it| &it.comparisons).map(|it| (it.line, &*it.text)).collect();
     compared.sort_unstable();
     assert_eq!(compared, [(4, "30 < 3"), (5, "30 > 52")]);
 }

@@ -97,10 +97,25 @@ pub struct Turn<'a> {
 impl<'a> Turn<'a> {
     pub fn new(rules: &'a Rules<'a>, mut frame: Frame<'a>, found: Option<Instance>) -> Turn<'a> {
         let is_new = found.is_none();
-        let new = || Instance { state: 0, variables: Vec::new(), deadlines: vec![NEVER; rules.timers], spent: 0, not_before: i64::MIN };
+        let new = || Instance {
+            state: 0,
+            variables: Vec::new(),
+            deadlines: vec![NEVER; rules.timers],
+            spent: 0,
+            not_before: i64::MIN,
+        };
         let mut instance = found.unwrap_or_else(new);
         frame.variables = std::mem::take(&mut instance.variables);
-        Turn { rules, frame, faults: Vec::new(), acted: false, instance, is_new, exists: !is_new, budget: rules.step_budget }
+        Turn {
+            rules,
+            frame,
+            faults: Vec::new(),
+            acted: false,
+            instance,
+            is_new,
+            exists: !is_new,
+            budget: rules.step_budget,
+        }
     }
 
     /// Handles `cause`, and gives the instance if there is one afterwards.
@@ -145,9 +160,7 @@ impl<'a> Turn<'a> {
             }
             self.budget -= 1;
             self.instance.spent |= 1 << timer;
-            self.attempt(
-                |turn| if turn.applies(transition)? { turn.take(transition) } else { Ok(()) },
-            )?;
+            self.attempt(|turn| if turn.applies(transition)? { turn.take(transition) } else { Ok(()) })?;
         }
         Ok(())
     }

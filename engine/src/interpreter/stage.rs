@@ -163,7 +163,8 @@ impl<'a> Stage<'a> {
         let machine = self.rules.machine;
         let mut frame = Frame::of_machine(flow.context, machine, &mut self.shared);
         frame.event = Some((port, event));
-        let fault = fault_of(run_shared_handler(machine, port, &mut frame)).map_err(|TooLarge| too_large(machine, None, flow))?;
+        let fault = fault_of(run_shared_handler(machine, port, &mut frame))
+            .map_err(|TooLarge| too_large(machine, None, flow))?;
         let written_bytes = frame.written_bytes;
         self.count(written_bytes, flow)?;
         flow.note(|node| Note {

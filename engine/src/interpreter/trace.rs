@@ -20,7 +20,10 @@ pub const TURNS_MAX: u64 = 20_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// The event at this position among those that the port's stream has in this step.
-    Event { port: usize, position: usize },
+    Event {
+        port: usize,
+        position: usize,
+    },
     Timers,
     End,
 }
@@ -146,7 +149,12 @@ impl<'a> Replayer<'a> {
     pub fn new(executable: &'a Executable, node: usize) -> Option<Replayer<'a>> {
         let program = executable.program();
         let Node::Machine(machine) = &program.nodes[node] else { return None };
-        Some(Replayer { executable, node, rules: Rules::new(machine, program.step_budget), scaffold: watch::scaffold(machine) })
+        Some(Replayer {
+            executable,
+            node,
+            rules: Rules::new(machine, program.step_budget),
+            scaffold: watch::scaffold(machine),
+        })
     }
 
     pub fn machine(&self) -> &'a Machine {
@@ -173,7 +181,13 @@ impl<'a> Replayer<'a> {
     }
 
     /// Repeats one of the key's turns. The transitions that it tries are noted only if `in_detail`.
-    pub fn give(&self, replay: &mut Replay, (now, is_timer_step): (i64, bool), given: Given<'_>, in_detail: bool) -> Detail {
+    pub fn give(
+        &self,
+        replay: &mut Replay,
+        (now, is_timer_step): (i64, bool),
+        given: Given<'_>,
+        in_detail: bool,
+    ) -> Detail {
         assert_eq!(replay.node, self.node, "a replay belongs to one machine");
         let event = if let Given::Event(port, event) = given { Some((port, Datum::of(event))) } else { None };
         let event = event.as_ref().map(|(port, event)| (*port, event));
@@ -189,7 +203,8 @@ impl<'a> Replayer<'a> {
         replay.instance = turn.handle(cause).ok().flatten().filter(|_| !self.machine().is_stateless());
         let faults = turn.faults.iter().map(|(fault, _)| fault.to_string()).collect();
         let mut tried = turn.frame.watch.map(|watch| watch.tried).unwrap_or_default();
-        let is_immediate = |tried: &Tried| matches!(self.machine().transitions[tried.transition].trigger, Trigger::Immediate);
+        let is_immediate =
+            |tried: &Tried| matches!(self.machine().transitions[tried.transition].trigger, Trigger::Immediate);
         tried.retain(|tried| self.scaffold.is_none() || !is_immediate(tried) || !tried.compared.is_empty());
         Detail { tried, faults }
     }

@@ -1,7 +1,7 @@
 //! Notes the transitions that a turn tries, and what their code compares, for a debugger.
 
 use tappet_events::{Type, json};
-use tappet_language::ir::{Code, Comparison, Machine, PlaceId};
+use tappet_language::ir::{Code, Comparison, Machine, PlaceId, Trigger};
 
 use super::datum::Datum;
 
@@ -36,11 +36,12 @@ pub struct Watch {
 /// The place of a pattern's own code, which surrounds the user's guards and means nothing to them.
 pub fn scaffold(machine: &Machine) -> Option<PlaceId> {
     let (first, others) = machine.transitions.split_first()?;
-    let mut quotes = false;
+    let mut is_generated = machine.transitions.iter().any(|each| matches!(each.trigger, Trigger::Immediate));
+    let is_quoted = |code| matches!(code, Code::Expr(expr) if ![0, first.place].contains(&expr.place));
     for action in machine.transitions.iter().flat_map(|transition| &transition.action) {
-        Code::Stmt(action).visit(&mut |code| quotes |= matches!(code, Code::Expr(expr) if expr.place != first.place));
+        Code::Stmt(action).visit(&mut |code| is_generated |= is_quoted(code));
     }
-    (quotes && !others.is_empty() && others.iter().all(|other| other.place == first.place)).then_some(first.place)
+    (is_generated && !others.is_empty() && others.iter().all(|other| other.place == first.place)).then_some(first.place)
 }
 
 impl Watch {
@@ -62,11 +63,11 @@ impl Watch {
     }
 
     pub fn compare(&mut self, place: PlaceId, comparison: Comparison, ty: &Type, operands: &[Datum], holds: bool) {
-        let Some(tried) = self.tried.last_mut().filter(|_| self.is_listening && self.scaffold != Some(place)) else {
-            return;
-        };
+        let is_written = place != 0 && self.scaffold != Some(place);
+        let Some(tried) = self.tried.last_mut().filter(|_| self.is_listening && is_written) else { return };
         let text = comparison_text(comparison, ty, operands);
-        if tried.compared.len() < COMPARED_MAX && !tried.compared.iter().any(|it| it.place == place && it.text == text) {
+        if tried.compared.len() < COMPARED_MAX && !tried.compared.iter().any(|it| it.place == place && it.text == text)
+        {
             tried.compared.push(Compared { place, text, holds });
         }
     }

@@ -37,7 +37,8 @@ pub fn empty(machine: &Machine) -> Section {
 /// The variables that the new initial values and timers read.
 fn variables_read(plan: &Plan, machine: &Machine) -> BTreeSet<usize> {
     let added = machine.variables.iter().zip(&plan.variables).filter(|(_, old)| old.is_none());
-    let rearmed = machine.timers().into_iter().zip(&plan.timers).filter(|(_, timer)| matches!(timer, Timer::Rearmed(_)));
+    let rearmed =
+        machine.timers().into_iter().zip(&plan.timers).filter(|(_, timer)| matches!(timer, Timer::Rearmed(_)));
     let timers = rearmed.filter_map(|(index, _)| machine.transitions[index].trigger.timer());
     let mut read = BTreeSet::new();
     for expr in added.map(|(variable, _)| &variable.initial).chain(timers) {
@@ -65,7 +66,8 @@ pub fn section(
             }
         }
     }
-    let shared = machine.shared_variables.iter().zip(&new.shared).map(|(it, bytes)| wire::take(&it.ty, &mut &bytes[..]));
+    let shared =
+        machine.shared_variables.iter().zip(&new.shared).map(|(it, bytes)| wire::take(&it.ty, &mut &bytes[..]));
     let shared = shared.collect::<Result<Vec<_>, _>>().map_err(|_| DAMAGED)?;
     let mut evaluator = Evaluator::new(executable, machine, &shared, now);
 
@@ -77,7 +79,8 @@ pub fn section(
     for (row, (old_state, old_spent)) in old.states_and_spent().enumerate() {
         let state = *plan.states.get(old_state as usize).ok_or(DAMAGED)?;
         let key = if evaluates { wire::take(&machine.key, &mut keys).map_err(|_| DAMAGED)? } else { Value::Null };
-        let faulted = |what: &str, fault| format!("{what} fails for key {}: {fault}", json::value_text(&machine.key, &key));
+        let faulted =
+            |what: &str, fault| format!("{what} fails for key {}: {fault}", json::value_text(&machine.key, &key));
         for &at in read.iter().filter(|&&at| plan.variables[at].is_some()) {
             evaluator.set(at, &wire::take(&machine.variables[at].ty, &mut unread[at]).map_err(|_| DAMAGED)?);
         }
@@ -105,7 +108,9 @@ pub fn section(
                     let expr = transition.trigger.timer().expect("it is a timer");
                     let deadline = match evaluator.evaluate(&key, expr).map_err(|fault| faulted("a timer", fault))? {
                         Value::Null => NEVER,
-                        wait if matches!(transition.trigger, Trigger::After(_)) => now.saturating_add(wait.to_word() as i64),
+                        wait if matches!(transition.trigger, Trigger::After(_)) => {
+                            now.saturating_add(wait.to_word() as i64)
+                        }
                         time => time.to_word() as i64,
                     };
                     // A timer that has fired does not fire again unless it has moved into the future.

@@ -25,7 +25,8 @@ impl Plan {
             causes.push(format!("its key was `{}` and is now `{}`", old.key, new.key));
         }
         // A machine with no states of its own has one, which stands for the first of any that it gains.
-        let renumber = |name| new.states.iter().position(|state| state == name).or((old.states.len() == 1).then_some(0));
+        let renumber =
+            |name| new.states.iter().position(|state| state == name).or((old.states.len() == 1).then_some(0));
         let states: Vec<_> = old.states.iter().map(renumber).collect();
         for (name, _) in old.states.iter().zip(&states).filter(|(_, number)| number.is_none()) {
             causes.push(format!("the state `{name}` is gone"));

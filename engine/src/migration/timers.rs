@@ -73,7 +73,8 @@ pub fn pair(old: (&Program, &Machine), new: (&Program, &Machine), states: &[u32]
     for exact in [true, false] {
         for (timer, source) in new.iter().zip(&mut sources).filter(|(_, source)| source.is_none()) {
             *source = old.iter().zip(&is_taken).position(|(before, is_taken)| {
-                let is_alike = before.state == timer.state && discriminant(before.trigger) == discriminant(timer.trigger);
+                let is_alike =
+                    before.state == timer.state && discriminant(before.trigger) == discriminant(timer.trigger);
                 !is_taken && is_alike && (!exact || before.code == timer.code)
             });
             source.inspect(|&at| is_taken[at] = true);
@@ -83,11 +84,13 @@ pub fn pair(old: (&Program, &Machine), new: (&Program, &Machine), states: &[u32]
         let Some(at) = source else { return Timer::Rearmed(None) };
         match (old[at].trigger, timer.trigger) {
             _ if old[at].code == timer.code => Timer::Same(at),
-            (Trigger::After(before), Trigger::After(now)) => match (constant_duration(before), constant_duration(now)) {
-                (Some(before), Some(now)) => Timer::Moved(at, now.saturating_sub(before)),
-                // When the state was entered is not known, so the wait that has begun runs its course.
-                _ => Timer::Same(at),
-            },
+            (Trigger::After(before), Trigger::After(now)) => {
+                match (constant_duration(before), constant_duration(now)) {
+                    (Some(before), Some(now)) => Timer::Moved(at, now.saturating_sub(before)),
+                    // When the state was entered is not known, so the wait that has begun runs its course.
+                    _ => Timer::Same(at),
+                }
+            }
             _ => Timer::Rearmed(Some(at)),
         }
     };

@@ -57,7 +57,7 @@ impl<'a> Checker<'a> {
                 let mut layers = Layers::default();
                 let (left, right) = self.open_pair(left, right, &mut layers);
                 let (left, right) = (self.convert(left, ty.required()), self.convert(right, ty.required()));
-                Ok(layers.close(build::compare(comparison, left, right)))
+                Ok(layers.close(Expr { place: self.place, ..build::compare(comparison, left, right) }))
             }
         }
     }
@@ -74,7 +74,10 @@ impl<'a> Checker<'a> {
             false => (self.open_pair(left, right, &mut layers), ty.required()),
         };
         let (left, right) = (self.convert(left, ty), self.convert(right, ty));
-        layers.close_or(build::compare(Comparison::Equal, left, right), build::boolean(false))
+        layers.close_or(
+            Expr { place: self.place, ..build::compare(Comparison::Equal, left, right) },
+            build::boolean(false),
+        )
     }
 
     /// A `bool` or `bool?`.

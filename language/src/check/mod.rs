@@ -145,8 +145,9 @@ pub fn check(
         exhausted: false,
         trace,
     };
-    // Place 0, which operations that cannot fault have.
+    // Place 0, which operations that cannot fault have. What is written on the first line gets another.
     checker.place_of(Span::new(sources.program, 0..0));
+    checker.place_ids.clear();
     checker.collect_names();
     checker.declarations();
     checker.trace_declarations();

@@ -25,7 +25,7 @@ pub struct Local {
 pub struct Expr {
     pub op: Op,
     pub ty: Type,
-    /// Where a fault of `op` itself is reported.
+    /// Where a fault of `op` itself is reported, or a comparison was written. Otherwise it is 0.
     pub place: PlaceId,
 }
 

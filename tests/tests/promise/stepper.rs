@@ -18,7 +18,12 @@ use crate::random::Random;
 use crate::script::{EVENT, task};
 
 /// Calls `between` before each batch.
-fn step(executable: &Executable, job: Job, limits: Limits, mut between: impl FnMut(&mut Stepper)) -> Result<Report, RunError> {
+fn step(
+    executable: &Executable,
+    job: Job,
+    limits: Limits,
+    mut between: impl FnMut(&mut Stepper),
+) -> Result<Report, RunError> {
     let program = executable.program();
     let mut sequencer = Sequencer::new(&program.inputs, job.sources, &job.options, None)?;
     let encoders = job.sinks.iter().map(|sink| (sink.outputs().to_vec(), sink.encoder())).collect();
@@ -82,7 +87,8 @@ const ENDLESS: [&str; 2] = [
 #[test]
 fn endless_loops_and_timers_stop_at_the_limit_on_work() {
     for machine in ENDLESS {
-        let trace = stepped(&keyed(machine, "0 a 1, 900000 a 2"), Limits { batch_work: 1000, ..Limits::default() }, |_| {});
+        let trace =
+            stepped(&keyed(machine, "0 a 1, 900000 a 2"), Limits { batch_work: 1000, ..Limits::default() }, |_| {});
         assert_eq!(trace.error.unwrap(), "`out.M` took more than 1000 turns of its loops and timers for one batch");
     }
     let task = keyed("var sum = 0\n on e { for i in range(e.n) { sum += i } }", "0 a 1000, 1 a 1000");

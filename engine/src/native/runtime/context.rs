@@ -146,7 +146,8 @@ impl Context {
         let (allowed, left) = &mut self.work;
         let cause = self.halt.cause().or_else(|| {
             let name = &self.native.plan.stages[self.stage].name;
-            (*left == 0).then(|| format!("`{name}` took more than {allowed} turns of its loops and timers for one batch"))
+            (*left == 0)
+                .then(|| format!("`{name}` took more than {allowed} turns of its loops and timers for one batch"))
         });
         self.fuel = FUEL.min(*left).max(1);
         *left = left.saturating_sub(self.fuel);

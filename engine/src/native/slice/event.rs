@@ -40,4 +40,3 @@ pub fn with_event<T>(shape: &Shape, row: Row<'_>, handle: impl FnOnce(Event) -> 
     let unpacked = Unpacked::new(shape, row);
     handle(Event { words: unpacked.1.as_ptr(), heap: ptr::null() })
 }
-

@@ -48,11 +48,7 @@ impl<'a> Slice<'a> {
             let initial = machine.shared_variables.iter().map(|variable| variable.initial.clone());
             // SAFETY: the shape is the record of these variables, and the words are zero.
             unsafe {
-                memory::from_value(
-                    &program.layout.shared,
-                    &Value::Record(initial.collect()),
-                    shared.as_mut_ptr(),
-                )
+                memory::from_value(&program.layout.shared, &Value::Record(initial.collect()), shared.as_mut_ptr())
             }
         }
         Slice { program, index, instances: Instances::new(program.layout), timers: TimerQueue::default(), shared }
@@ -90,7 +86,8 @@ impl<'a> Slice<'a> {
         // SAFETY: the key fits its shape, and its words are released after their last use.
         let slot = unsafe {
             memory::from_value(&layout.key, key, words.as_mut_ptr());
-            let slot = self.instances.find(hash::of_key(&layout.key, words.as_ptr(), seed, &mut Vec::new()), words.as_ptr());
+            let slot =
+                self.instances.find(hash::of_key(&layout.key, words.as_ptr(), seed, &mut Vec::new()), words.as_ptr());
             memory::release(&layout.key, words.as_mut_ptr());
             slot
         };

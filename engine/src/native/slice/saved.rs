@@ -221,12 +221,7 @@ impl Slice<'_> {
         if keys.bytes.is_empty() { variables.finish() } else { Err(DAMAGED) }
     }
 
-    fn restore_timers(
-        &mut self,
-        slot: Slot,
-        deadlines: impl Iterator<Item = u64>,
-        step: Step,
-    ) {
+    fn restore_timers(&mut self, slot: Slot, deadlines: impl Iterator<Item = u64>, step: Step) {
         let (layout, instance) = (self.program.layout, self.instances.words_mut(slot));
         deadlines.enumerate().for_each(|(timer, deadline)| instance[layout.deadline(timer)] = deadline);
         let due = self.program.earliest_deadline(instance);

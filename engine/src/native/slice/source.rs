@@ -32,4 +32,3 @@ fn send_rows(native: &Native, context: &mut Context, run: &Run) {
         }
     }
 }
-

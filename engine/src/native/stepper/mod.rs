@@ -206,7 +206,8 @@ impl Stepper {
     /// Drops all state, and puts the clock back before every step.
     pub fn reset(&mut self) {
         self.state.with_dependent_mut(|stages, slices| {
-            for ((slice, program), meter) in slices.iter_mut().zip(stages.borrow_dependent()).zip(&mut self.meters[1..]) {
+            for ((slice, program), meter) in slices.iter_mut().zip(stages.borrow_dependent()).zip(&mut self.meters[1..])
+            {
                 meter.state_bytes += metered(i64::MAX, || *slice = Slice::new(program, 0)).1;
             }
         });
@@ -249,7 +250,8 @@ impl Stepper {
     /// and none for machines with a single key.
     pub fn look_up(&self, key: &[&str]) -> Vec<KeyState> {
         let slices = self.state.borrow_dependent().iter();
-        metered(i64::MAX, || slices.filter_map(|slice| look::up(&self.native.program, slice, key, self.seed)).collect()).0
+        metered(i64::MAX, || slices.filter_map(|slice| look::up(&self.native.program, slice, key, self.seed)).collect())
+            .0
     }
 
     /// For each stage, from the input on. Latencies and hot keys cover the time since [`Stepper::restart_meters`].
