@@ -87,10 +87,10 @@ impl Drop for Server {
 
 #[test]
 fn nodes_are_launched_over_ssh() {
-    let mut fetch = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/fetch-sshd"));
-    let fetched = Ran::of(fetch.arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/sshd")));
+    let mut fetch = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/fetch-server"));
+    let fetched = Ran::of(fetch.args(["sshd", concat!(env!("CARGO_TARGET_TMPDIR"), "/sshd")]));
     if fetched.status != 0 || Command::new("ssh").arg("-V").output().is_err() {
-        assert!(std::env::var_os("TAPPET_REQUIRE_SSHD").is_none(), "there is no ssh or sshd: {fetched:#?}");
+        assert!(std::env::var_os("TAPPET_REQUIRE_SERVERS").is_none(), "there is no ssh or sshd: {fetched:#?}");
         return eprintln!("skipped, as there is no ssh or sshd: {}", fetched.err);
     }
     let server = Server::start(Path::new(fetched.out.trim_end()));
