@@ -101,7 +101,7 @@ impl Inlet {
     }
 
     /// Adds a [`Kind::Tick`](crate::Kind) to the JetStream stream, which every reader gets at the same place and with
-    /// the same time. It does not block, and a tick is dropped during an outage.
+    /// the same time. It does not block, and ticks that are asked for during an outage become one.
     pub fn publish_tick(&mut self) -> Result<()> {
         self.source.publish_tick().map_err(|error| error.at(&self.address))
     }

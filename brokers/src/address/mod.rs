@@ -243,7 +243,7 @@ impl Address {
 
     /// It may hold a secret.
     pub(crate) fn webhook_url(&self) -> String {
-        format!("{}://{}{}", self.prefix, self.hosts[0], self.topic)
+        format!("{}://{}/{}", self.prefix, self.hosts[0], self.topic.strip_prefix('/').unwrap_or(&self.topic))
     }
 
     pub(crate) fn host_list(&self) -> String {

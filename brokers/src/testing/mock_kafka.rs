@@ -73,6 +73,13 @@ impl MockKafka {
         });
     }
 
+    /// Says that a topic does not exist. The mock otherwise makes any that is asked about.
+    pub fn deny(&self, topic: &str) {
+        let (topic, error) = (CString::new(topic).unwrap(), RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+        // SAFETY: the cluster is alive, and copies the name.
+        unsafe { native::rd_kafka_mock_topic_set_error(self.cluster, topic.as_ptr(), error) }
+    }
+
     /// Answers the next few produce requests as a broker does that is no longer the leader.
     pub fn refuse_to_lead(&self, times: usize) {
         let errors = vec![RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION; times];
