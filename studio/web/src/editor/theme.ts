@@ -1,0 +1,67 @@
+import { EditorView } from "@codemirror/view";
+
+const underline = (colour: string) => ({
+  backgroundImage: "none",
+  textDecoration: `underline wavy var(--${colour})`,
+  textDecorationSkipInk: "none",
+  textUnderlineOffset: "3px",
+});
+
+/** Colours are the page's variables, so the editor follows its theme. */
+export const editorTheme = EditorView.theme({
+  "&": { height: "100%", fontSize: "12.5px", color: "var(--text)", background: "var(--panel)" },
+  "&.cm-focused": { outline: "none" },
+  ".cm-scroller": {
+    fontFamily: "var(--mono)",
+    fontVariantLigatures: "none",
+    lineHeight: "1.65",
+    scrollbarWidth: "thin",
+    scrollbarColor: "var(--line-strong) transparent",
+  },
+  ".cm-content": { padding: "10px 0 40px" },
+  ".cm-placeholder": { color: "var(--muted)" },
+  ".cm-cursor": { borderLeft: "2px solid var(--accent)" },
+  ".cm-gutters": { background: "var(--panel)", color: "var(--wire)", border: "none" },
+  ".cm-lineNumbers .cm-gutterElement": { padding: "0 10px 0 14px" },
+  ".cm-activeLine": { background: "transparent" },
+  "&.cm-focused .cm-activeLine": { background: "var(--hover)" },
+  ".cm-activeLineGutter": { background: "transparent", color: "var(--text)" },
+  ".cm-selectionBackground, &.cm-focused > .cm-scroller > .cm-selectionLayer .cm-selectionBackground": {
+    background: "var(--selection)",
+  },
+  ".cm-selectionMatch, &.cm-focused .cm-matchingBracket": { background: "var(--accent-soft)" },
+  ".cm-searchMatch": { background: "var(--warn-soft)", outline: "1px solid var(--warn)" },
+  ".cm-lintRange-error": underline("bad"),
+  ".cm-lintRange-warning": underline("warn"),
+  ".cm-tooltip": {
+    maxWidth: "560px",
+    font: "12.5px/1.5 var(--sans)",
+    background: "var(--raised)",
+    border: "1px solid var(--line-strong)",
+    borderRadius: "var(--radius)",
+    boxShadow: "var(--shadow)",
+  },
+  ".cm-tooltip-section:not(:first-child)": { borderTop: "1px solid var(--line)" },
+  ".cm-diagnostic": { padding: "8px 12px", marginLeft: "0" },
+  ".cm-diagnostic-error": { borderLeft: "3px solid var(--bad)" },
+  ".cm-diagnostic-warning": { borderLeft: "3px solid var(--warn)" },
+  ".cm-diagnosticAction": { background: "var(--accent)", color: "var(--on-accent)", padding: "2px 8px" },
+  ".cm-about": { padding: "8px 12px", whiteSpace: "pre-wrap", overflowWrap: "anywhere" },
+  ".cm-about code": { display: "block", font: "12px/1.6 var(--mono)", fontVariantLigatures: "none" },
+  ".cm-about p": { margin: "4px 0 0", color: "var(--muted)" },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul": { padding: "4px", maxHeight: "16em", fontFamily: "var(--mono)" },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul > li": { padding: "3px 8px", borderRadius: "4px" },
+  ".cm-tooltip-autocomplete ul li[aria-selected]": { background: "var(--accent-soft)", color: "var(--text)" },
+  ".cm-completionDetail": { marginLeft: "1.5em", color: "var(--muted)", fontStyle: "normal" },
+  ".cm-completionMatchedText": { color: "var(--accent)", textDecoration: "none" },
+  ".cm-panels": { background: "var(--sunken)", color: "var(--text)", fontFamily: "var(--sans)" },
+  ".cm-panels-top": { borderBottom: "1px solid var(--line)" },
+  ".cm-textfield, .cm-button": {
+    background: "var(--panel)",
+    color: "inherit",
+    border: "1px solid var(--line-strong)",
+    borderRadius: "4px",
+    font: "inherit",
+  },
+  ".cm-panel.cm-search [name=close]": { color: "var(--muted)" },
+});
