@@ -30,6 +30,12 @@ pub enum Error {
     Unavailable(String),
 }
 
+impl Error {
+    pub(crate) fn no_program(name: &str) -> Error {
+        Error::NotFound(format!("there is no program {name:?}"))
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

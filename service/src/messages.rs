@@ -106,7 +106,7 @@ pub enum Feed {
     Outputs,
     /// As `--rejects` writes them.
     Rejects,
-    /// As `--record` writes it, if the program was deployed with `record`.
+    /// As `--record` writes it, if the program was deployed with `record`. A crash may change its ids.
     Sequence,
 }
 
@@ -132,7 +132,8 @@ impl Page {
     /// Each line's id, and its text without the line feed.
     pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let mut start = 0;
-        let lines = memchr::memchr_iter(b'\n', &self.text).map(move |end| &self.text[std::mem::replace(&mut start, end + 1)..end]);
+        let lines = memchr::memchr_iter(b'\n', &self.text)
+            .map(move |end| &self.text[std::mem::replace(&mut start, end + 1)..end]);
         self.ids.iter().copied().zip(lines)
     }
 

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use tappet_engine::pieces::{Latencies, Pieces};
 use tappet_engine::sequencer::{Feed, Next};
+use tappet_engine::stepper::Halt;
 use tappet_engine::{InputReport, RunError};
 
 use super::failed;
@@ -37,7 +38,7 @@ impl<'scope> Input<'scope> {
     pub fn start(
         scope: &'scope Scope<'scope, '_>,
         mut sequencer: Box<dyn Feed>,
-        pieces: &'scope Pieces,
+        (pieces, bounds): (&'scope Pieces, Option<(usize, Halt)>),
         latencies: Option<&'scope Latencies>,
         waker: Waker,
     ) -> Input<'scope> {
@@ -46,6 +47,7 @@ impl<'scope> Input<'scope> {
         let stop = is_stopped.clone();
         let thread = scope.spawn(move || {
             let (mut stage, unpark) = (pieces.input_stage(), Waker::from(Arc::new(Unpark(thread::current()))));
+            bounds.into_iter().for_each(|(batch_bytes, halt)| stage.bound(batch_bytes, halt));
             for (number, ()) in (0..).zip(requested) {
                 let Some(batch) = next_batch(&mut *sequencer, &unpark, &stop) else { break };
                 let entry = batch.and_then(|batch| {

@@ -8,6 +8,7 @@ mod kept;
 mod nodes;
 mod output;
 mod run;
+pub mod standing;
 mod timeline;
 mod watch;
 
@@ -163,14 +164,17 @@ impl Driver {
         let timeline = self.timeline;
 
         let (report, longest_gap) = thread::scope(|scope| {
-            let mut input = Input::start(scope, sequencer, pieces, latencies.as_ref(), waker.clone());
+            let mut input = Input::start(scope, sequencer, (pieces, None), latencies.as_ref(), waker.clone());
             let interval = timeline.as_ref().map(Timeline::interval);
-            let output = Output::start(scope, outlet, pieces, options.strict, (latencies.as_ref(), interval), waker);
-            let watch = Watch::new(pieces, timeline, tell);
+            let encoders = outlet.sinks().iter().map(|sink| (sink.outputs().to_vec(), sink.encoder())).collect();
+            let (output, writer) =
+                Output::start(scope, (outlet, encoders), pieces, options.strict, (latencies.as_ref(), interval), waker);
+            let watch = Watch::new(pieces, timeline, None, tell);
             let outcome = Run::start(pieces, self.nodes, watch, checkpoints, resume, &mut input, &output);
             let inputs = input.finish();
-            let (mut report, longest_gap) = output.finish(outcome)?;
-            report.inputs = inputs;
+            let written = output.finish(writer)?;
+            let (mut report, longest_gap) = (written.target.finish(written.outcome.and(outcome))?, written.longest_gap);
+            (report.inputs, report.pending_timers) = (inputs, written.pending_timers);
             report.latency = latencies.as_ref().map(|latencies| latencies.finish());
             Ok::<_, RunError>((report, longest_gap))
         })?;

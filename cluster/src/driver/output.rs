@@ -8,9 +8,9 @@ use std::task::Waker;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
+use tappet_engine::RunError;
 use tappet_engine::outlet::{Delivery, Outlet};
-use tappet_engine::pieces::{Address, Chunk, Header, Latencies, Pieces};
-use tappet_engine::{Report, RunError};
+use tappet_engine::pieces::{Address, Chunk, Encoders, Header, Latencies, OutputStage, Pieces};
 use tappet_replication::Received;
 
 use super::failed;
@@ -23,15 +23,45 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 
 type Arrived = (Header, Taken, Vec<Received>);
 
-pub struct Output<'scope> {
+/// What takes each batch's output.
+pub trait Target: Send {
+    /// A checkpoint follows the batch if `is_marked`.
+    fn take(&mut self, delivery: &mut Delivery, is_marked: bool) -> Result<(), RunError>;
+
+    /// There is no more for the moment.
+    fn flush(&mut self) -> Result<(), RunError> {
+        Ok(())
+    }
+}
+
+impl Target for Outlet {
+    fn take(&mut self, delivery: &mut Delivery, is_marked: bool) -> Result<(), RunError> {
+        self.deliver(delivery)?;
+        if is_marked { self.mark() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<(), RunError> {
+        Outlet::flush(self)
+    }
+}
+
+pub struct Output {
     /// The bound on batches in flight bounds it.
     queue: Sender<Arrived>,
     written: Arc<AtomicU64>,
-    thread: ScopedJoinHandle<'scope, (Writer<'scope>, Result<(), RunError>)>,
 }
 
-struct Writer<'a> {
-    outlet: Outlet,
+/// How the thread ended.
+pub struct Written<T> {
+    pub target: T,
+    pub outcome: Result<(), RunError>,
+    pub pending_timers: u64,
+    /// Between two batches.
+    pub longest_gap: Duration,
+}
+
+struct Writer<'a, T> {
+    target: T,
     pieces: &'a Pieces,
     latencies: Option<&'a Latencies>,
     interval: Option<Arc<Interval>>,
@@ -40,26 +70,27 @@ struct Writer<'a> {
     longest_gap: Duration,
 }
 
-impl<'scope> Output<'scope> {
-    pub fn start(
+impl Output {
+    pub fn start<'scope, T: Target + 'scope>(
         scope: &'scope Scope<'scope, '_>,
-        outlet: Outlet,
+        (target, encoders): (T, Encoders),
         pieces: &'scope Pieces,
         strict: bool,
         (latencies, interval): (Option<&'scope Latencies>, Option<Arc<Interval>>),
         waker: Waker,
-    ) -> Output<'scope> {
+    ) -> (Output, ScopedJoinHandle<'scope, Written<T>>) {
         let ((queue, arrivals), written) = (mpsc::channel(), Arc::new(AtomicU64::new(0)));
         let (last_write, longest_gap, count) = (None, Duration::ZERO, written.clone());
-        let mut writer = Writer { outlet, pieces, latencies, interval, pending_timers: 0, last_write, longest_gap };
+        let mut writer = Writer { target, pieces, latencies, interval, pending_timers: 0, last_write, longest_gap };
         let thread = scope.spawn(move || {
-            let outcome = writer.write_all(&arrivals, strict, |batches| {
+            let outcome = writer.write_all(&arrivals, pieces.output_stage(encoders, strict), |batches| {
                 count.store(batches, SeqCst);
                 waker.wake_by_ref();
             });
-            (writer, outcome)
+            let Writer { target, pending_timers, longest_gap, .. } = writer;
+            Written { target, outcome, pending_timers, longest_gap }
         });
-        Output { queue, written, thread }
+        (Output { queue, written }, thread)
     }
 
     pub fn give(&self, header: Header, taken: Taken, chunks: Vec<Received>) {
@@ -72,32 +103,31 @@ impl<'scope> Output<'scope> {
         self.written.load(SeqCst)
     }
 
+    /// The thread shares the count for as long as it runs.
     pub fn has_failed(&self) -> bool {
-        self.thread.is_finished()
+        Arc::strong_count(&self.written) == 1
     }
 
-    /// Writes what it has been given and closes the sinks. Also gives the longest gap between two batches.
-    pub fn finish(self, outcome: Result<(), RunError>) -> Result<(Report, Duration), RunError> {
+    /// Waits until it has written what it was given.
+    pub fn finish<T>(self, thread: ScopedJoinHandle<'_, Written<T>>) -> Result<Written<T>, RunError> {
         drop(self.queue);
-        let (writer, written) = self.thread.join().map_err(|_| failed("the output stopped on an internal error"))?;
-        let mut report = writer.outlet.finish(written.and(outcome))?;
-        report.pending_timers = writer.pending_timers;
-        Ok((report, writer.longest_gap))
+        thread.join().map_err(|_| failed("the output stopped on an internal error"))
     }
 }
 
-impl Writer<'_> {
-    fn write_all(&mut self, arrivals: &Receiver<Arrived>, strict: bool, done: impl Fn(u64)) -> Result<(), RunError> {
-        let encoders = self.outlet.sinks().iter().map(|sink| (sink.outputs().to_vec(), sink.encoder())).collect();
-        let (mut stage, mut delivery) = (self.pieces.output_stage(encoders, strict), Delivery::default());
+impl<T: Target> Writer<'_, T> {
+    fn write_all(
+        &mut self,
+        arrivals: &Receiver<Arrived>,
+        mut stage: OutputStage,
+        done: impl Fn(u64),
+    ) -> Result<(), RunError> {
+        let mut delivery = Delivery::default();
         let (mut next, mut flushed) = (arrivals.recv().ok(), Instant::now());
         while let Some((header, Taken { rejects, due, events, checkpoint }, received)) = next {
             let chunks = self.read(&header, &received)?;
             stage.encode(&header, &chunks, rejects, &mut delivery);
-            self.outlet.deliver(&delivery)?;
-            if checkpoint {
-                self.outlet.mark()?;
-            }
+            self.target.take(&mut delivery, checkpoint)?;
             done(header.batch + 1);
 
             let now = Instant::now();
@@ -113,7 +143,7 @@ impl Writer<'_> {
 
             next = arrivals.try_recv().ok();
             if next.is_none() || now - flushed >= FLUSH_INTERVAL {
-                self.outlet.flush()?;
+                self.target.flush()?;
                 flushed = now;
             }
             next = next.or_else(|| arrivals.recv().ok());

@@ -30,7 +30,7 @@ pub struct Run<'a, 'scope> {
     nodes: Nodes,
     watch: Watch<'a>,
     input: &'a mut Input<'scope>,
-    output: &'a Output<'scope>,
+    output: &'a Output,
     checkpoints: Option<Checkpointer>,
     kept: Kept,
     /// The batches that have been given to the output, in any attempt.
@@ -75,7 +75,7 @@ impl<'a, 'scope> Run<'a, 'scope> {
         checkpoints: Option<Checkpointer>,
         resume: Option<Snapshot>,
         input: &'a mut Input<'scope>,
-        output: &'a Output<'scope>,
+        output: &'a Output,
     ) -> Result<(), RunError> {
         let (kept, abandoned, failure) = (Kept::default(), None, None);
         let mut run = Run { pieces, nodes, watch, input, output, checkpoints, kept, given: 0, abandoned, failure };
@@ -225,8 +225,11 @@ impl<'a, 'scope> Run<'a, 'scope> {
     }
 
     fn close_checkpoint(&mut self, batch: u64, states: Option<Vec<(SliceId, Bytes)>>) {
-        let checkpoints = self.checkpoints.as_ref().expect("only a run with checkpoints asks for one");
         self.kept.get(batch).into_iter().for_each(|entry| entry.wants_states = false);
+        if let Some(line) = self.watch.line {
+            return line.give_states(states);
+        }
+        let checkpoints = self.checkpoints.as_ref().expect("only a run with checkpoints asks for one");
         match states {
             None => self.abandoned = Some(batch),
             Some(states) if states.is_empty() => checkpoints.add_no_state(),
@@ -293,6 +296,10 @@ impl<'a, 'scope> Run<'a, 'scope> {
                 format!("every copy of slice {} of `{stage}` was lost{place}", slice.index)
             }
         };
+        if let Some(line) = self.watch.line {
+            line.note_loss();
+            return Err(failed(loss));
+        }
         let Some(checkpoints) = &self.checkpoints else {
             let advice = "The output so far is right; with `--state DIR` a run goes on from its last checkpoint";
             return Err(failed(format!("{loss}. {advice}")));

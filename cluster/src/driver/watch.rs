@@ -8,6 +8,7 @@ use tappet_replication::{CopyStatus, Mode, NodeId, NodeState, SliceId, Status};
 
 use super::Notice;
 use super::nodes::Nodes;
+use super::standing::{Line, NodeView};
 use super::timeline::Timeline;
 use crate::job::protocol::Control;
 use crate::link::LinkId;
@@ -16,6 +17,8 @@ use crate::status::Slice;
 pub struct Watch<'a> {
     pieces: &'a Pieces,
     timeline: Option<Timeline>,
+    /// To the owner of a standing job.
+    pub line: Option<&'a Line>,
     tell: &'a mut dyn FnMut(Notice),
     /// What was last said of each node's process.
     seen: BTreeMap<NodeId, Seen>,
@@ -32,8 +35,13 @@ struct Seen {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(pieces: &'a Pieces, timeline: Option<Timeline>, tell: &'a mut dyn FnMut(Notice)) -> Watch<'a> {
-        Watch { pieces, timeline, tell, seen: BTreeMap::new(), settled: None }
+    pub fn new(
+        pieces: &'a Pieces,
+        timeline: Option<Timeline>,
+        line: Option<&'a Line>,
+        tell: &'a mut dyn FnMut(Notice),
+    ) -> Watch<'a> {
+        Watch { pieces, timeline, line, tell, seen: BTreeMap::new(), settled: None }
     }
 
     pub fn trouble(&mut self, text: String) {
@@ -75,6 +83,9 @@ impl<'a> Watch<'a> {
                 copies => format!("rebuilt: each slice has {copies} copies, on {holders} nodes"),
             });
         }
+        if let Some(line) = self.line {
+            line.show(nodes.all().map(|node| self.view(node, status, nodes)).collect())?;
+        }
         self.timeline.as_mut().map_or(Ok(()), |timeline| timeline.review(status, nodes))
     }
 
@@ -95,6 +106,18 @@ impl<'a> Watch<'a> {
             let mode = if is_passive { "its secondaries are passive" } else { "all its copies are active" };
             self.news(format!("node `{name}`: {mode}"));
         }
+    }
+
+    fn view(&self, node: NodeId, status: &Status, nodes: &Nodes) -> NodeView {
+        let status = status.nodes.iter().find(|each| each.node == node);
+        let state = match status.map_or(NodeState::Down, |status| status.state) {
+            NodeState::Up => "up",
+            NodeState::Draining => "draining",
+            NodeState::Apart => "apart",
+            NodeState::Down => "down",
+        };
+        let slices = status.iter().flat_map(|status| &status.copies).map(|copy| self.describe(copy)).collect();
+        NodeView { name: nodes.name(node).to_owned(), state, load: status.map_or(0.0, |status| status.load), slices }
     }
 
     fn describe(&self, copy: &CopyStatus) -> Slice {

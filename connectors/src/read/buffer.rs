@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use memchr::{memchr, memchr_iter};
 use tappet_events::{Block, InputSpec, Place, Reject, RejectKind, Rows, SourceError};
 
 use super::cut::{Chunk, cut};
 use super::feed::Feed;
 use super::origin::ChunkOrigin;
 use super::parser::Parser;
-use super::sniff::{Shape, sniff};
+use super::sniff::sniff;
 use super::unpack::{is_packed, unpack};
 use super::{Reading, Stop};
-use crate::values::Marks;
 use crate::{DecimalMark, InputFormat, Location, ReadOptions};
 
 /// Wider rows are read in smaller chunks, so that short records cannot make a block of any size.
@@ -25,20 +23,22 @@ pub struct Stated {
     pub decimal: Option<DecimalMark>,
 }
 
-/// Reads buffers for one input. What a buffer gives does not depend on those before it.
+/// Reads buffers for one input.
 pub struct BufferReader {
     spec: InputSpec,
     chunk_bytes: usize,
     /// One for each format that has been asked for.
     parsers: Vec<(Stated, Arc<Reading>, Parser)>,
+    /// The last time that each clock read, on which the next depends if it has no year.
+    pub last_times: Vec<Option<i64>>,
 }
 
 impl BufferReader {
     pub fn new(spec: &InputSpec) -> Result<BufferReader, SourceError> {
         let narrowing = spec.event.words().div_ceil(USUAL_WIDTH_MAX).max(1);
         let chunk_bytes = ReadOptions::default().chunk_bytes.get() / narrowing;
-        let mut reader = BufferReader { spec: spec.clone(), chunk_bytes, parsers: Vec::new() };
-        reader.parser(reader.line_format())?;
+        let mut reader = BufferReader { spec: spec.clone(), chunk_bytes, parsers: Vec::new(), last_times: Vec::new() };
+        reader.parser(Stated::default())?;
         Ok(reader)
     }
 
@@ -57,20 +57,9 @@ impl BufferReader {
         take(self.refuse(Place { file: name, line }, format!("nothing from here on can be read: {cause}"), None));
     }
 
-    /// Reads lines that each stand alone, such as a broker's messages: by the input's `matching`, or else as JSON.
-    pub fn read_lines(&mut self, name: &str, mut line: u64, mut bytes: &[u8], take: &mut dyn FnMut(Block)) {
-        let (name, stated, chunk_bytes) = (Arc::from(name), self.line_format(), self.chunk_bytes);
-        let (_, parser) = self.parser(stated).expect("it was made with the reader");
-        parser.begin(name);
-        while !bytes.is_empty() {
-            let end = bytes.get(chunk_bytes..).and_then(|rest| memchr(b'\n', rest));
-            let (text, rest) = bytes.split_at(end.map_or(bytes.len(), |end| chunk_bytes + end + 1));
-            let shape = if stated.format == Some(InputFormat::Lines) { Shape::Lines } else { Shape::JsonLines };
-            let marks = Marks::Usual(DecimalMark::Point);
-            parse(parser, Chunk { bytes: text.to_vec(), line, shape, spans: Vec::new(), marks }, take);
-            line += if rest.is_empty() { 0 } else { memchr_iter(b'\n', text).count() as u64 };
-            bytes = rest;
-        }
+    /// About the most text that it puts in one block.
+    pub fn chunk_bytes(&self) -> usize {
+        self.chunk_bytes
     }
 
     /// A block that holds only the reject of a malformed record.
@@ -83,12 +72,7 @@ impl BufferReader {
         Block { rows, arrival: Vec::new(), rejects: vec![(0, reject)], origin: Arc::new(origin) }
     }
 
-    fn line_format(&self) -> Stated {
-        let format = if self.spec.matching.is_some() { InputFormat::Lines } else { InputFormat::JsonLines };
-        Stated { format: Some(format), decimal: None }
-    }
-
-    fn parser(&mut self, stated: Stated) -> Result<(&Reading, &mut Parser), SourceError> {
+    fn parser(&mut self, stated: Stated) -> Result<usize, SourceError> {
         let known = self.parsers.iter().position(|(known, ..)| *known == stated);
         let index = known.unwrap_or(self.parsers.len());
         if known.is_none() {
@@ -99,8 +83,7 @@ impl BufferReader {
             let reading = Arc::new(reading);
             self.parsers.push((stated, reading.clone(), Parser::new(reading)));
         }
-        let (_, reading, parser) = &mut self.parsers[index];
-        Ok((reading, parser))
+        Ok(index)
     }
 
     fn read_file(
@@ -114,14 +97,15 @@ impl BufferReader {
             return Err(SourceError("it is compressed; unpack it first".to_owned()));
         }
         let read_bytes = self.chunk_bytes.min(bytes.len() + 1);
-        let (reading, parser) = self.parser(stated)?;
-        parser.begin(name.clone());
+        let index = self.parser(stated)?;
+        let ((_, reading, parser), last_times) = (&mut self.parsers[index], &mut self.last_times);
+        parser.rename(name.clone());
         let mut read = || {
             let text = unpack(Box::new(bytes), None, reading.progress.clone());
             let mut feed = Feed::new(text.map_err(|error| reading.failure(&error))?, read_bytes, true);
             let shape = sniff(&mut feed, reading)?;
             cut(&mut feed, &shape, reading, &mut |chunk| {
-                parse(parser, chunk, take).map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
+                parse(parser, chunk, last_times, take).map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
             })
         };
         match read() {
@@ -132,9 +116,13 @@ impl BufferReader {
 }
 
 /// Gives the reason why nothing after the chunk can be read, if there is one.
-fn parse(parser: &mut Parser, chunk: Chunk, take: &mut dyn FnMut(Block)) -> Option<SourceError> {
-    parser.clocks().for_each(|clock| clock.carry_on());
-    parser.read(&chunk);
+fn parse(
+    parser: &mut Parser,
+    chunk: Chunk,
+    last_times: &mut Vec<Option<i64>>,
+    take: &mut dyn FnMut(Block),
+) -> Option<SourceError> {
+    parser.read_after(&chunk, last_times);
     let parsed = parser.finish(chunk);
     if !parsed.block.is_empty() || !parsed.block.rejects.is_empty() {
         take(parsed.block);

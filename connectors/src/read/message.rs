@@ -82,10 +82,7 @@ impl MessageReader {
         let marks = self.reading.options.decimal.map_or(Marks::Usual(DecimalMark::Point), Marks::Known);
         let shape = if is_json { Shape::JsonLines } else { Shape::Lines };
         let chunk = Chunk { bytes, line: 0, shape, spans: Vec::new(), marks };
-        let before = |index: usize| self.last_times.get(index).copied().flatten();
-        self.parser.clocks().enumerate().for_each(|(index, clock)| clock.start(before(index)));
-        self.parser.read(&chunk);
-        self.last_times = self.parser.clocks().enumerate().map(|(index, clock)| clock.last(before(index))).collect();
+        self.parser.read_after(&chunk, &mut self.last_times);
         let parsed = self.parser.finish(chunk);
         progress.add_skipped(parsed.skipped);
         parsed.notices.into_iter().for_each(|notice| progress.tell(notice));

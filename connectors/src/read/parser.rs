@@ -96,10 +96,16 @@ impl Parser {
         Parser { inputs, file, reading, cells: Vec::new(), scratch: Vec::new(), found: Found::default() }
     }
 
-    /// Starts on another file.
-    pub fn begin(&mut self, file: Arc<str>) {
+    pub fn rename(&mut self, file: Arc<str>) {
         self.file = file;
-        self.clocks().for_each(|clock| clock.start(None));
+    }
+
+    /// Reads `chunk` with each clock going on from its last time, and moves those times on.
+    pub fn read_after(&mut self, chunk: &Chunk, last_times: &mut Vec<Option<i64>>) {
+        let before = |index: usize| last_times.get(index).copied().flatten();
+        self.clocks().enumerate().for_each(|(index, clock)| clock.start(before(index)));
+        self.read(chunk);
+        *last_times = self.clocks().enumerate().map(|(index, clock)| clock.last(before(index))).collect();
     }
 
     /// Those of every slot of every input.

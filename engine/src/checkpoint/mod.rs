@@ -20,4 +20,4 @@ pub(crate) use self::journal::{Note, Timing};
 pub use self::recipe::Recipe;
 pub(crate) use self::record::OutputMark;
 pub use self::record::{Checkpoint, Purpose};
-pub use self::store::Store;
+pub use self::store::{Store, lock_soon};

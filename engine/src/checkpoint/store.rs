@@ -43,7 +43,7 @@ pub fn sync_output(path: &Path, file: &File) -> Result<(), RunError> {
 }
 
 /// A run that was just killed holds its lock until the system has finished with its memory.
-fn lock_soon(lock: &File) -> Result<(), TryLockError> {
+pub fn lock_soon(lock: &File) -> Result<(), TryLockError> {
     let started = Instant::now();
     loop {
         match lock.try_lock() {

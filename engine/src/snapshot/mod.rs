@@ -62,7 +62,7 @@ impl Snapshot {
     }
 
     /// The same from bytes, of which there are none if the program keeps no state.
-    pub(crate) fn of_parts(step: Step, parts: Vec<Vec<u8>>) -> Result<Snapshot, RunError> {
+    pub fn of_parts(step: Step, parts: Vec<Vec<u8>>) -> Result<Snapshot, RunError> {
         let parts = parts.into_iter().map(Snapshot::accept).collect::<Result<Vec<_>, _>>()?;
         Snapshot::join([Snapshot { step, parts: Vec::new(), sections: Vec::new() }].into_iter().chain(parts))
     }
@@ -70,6 +70,11 @@ impl Snapshot {
     /// The last step that it covers.
     pub fn step(&self) -> Step {
         self.step
+    }
+
+    /// The instances that it holds of the machine with this name.
+    pub fn key_count(&self, machine: &str) -> usize {
+        self.sections.iter().filter(|section| section.names.machine == machine).map(|section| section.count()).sum()
     }
 
     /// The byte strings that it was joined from.

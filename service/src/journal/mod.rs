@@ -19,7 +19,7 @@ use crate::Error;
 use crate::files::{self, At, Series};
 
 pub const ENTRY_BYTES_MAX: usize = 1 << 30;
-const USUAL_SEGMENT_BYTES: u64 = 16 << 20;
+pub(crate) const USUAL_SEGMENT_BYTES: u64 = 16 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// After an error it must be dropped: what a failed sync has written is unknown.

@@ -9,7 +9,7 @@ use super::{Address, Chunk, Header, Pieces, Pool, take_chunks};
 use crate::batch::{Batch, Ending};
 use crate::native::order::Orderer;
 use crate::native::plan::{SOURCE, StageId};
-use crate::native::runtime::Context;
+use crate::native::runtime::{Context, Halt};
 use crate::native::slice::{Slice, StageProgram, run_source};
 use crate::{RunError, Snapshot};
 
@@ -38,6 +38,11 @@ fn conclude(context: &mut Context) -> Result<Vec<Chunk>, RunError> {
 impl InputStage {
     pub(super) fn new(pieces: &Pieces) -> InputStage {
         InputStage { context: pieces.context(SOURCE), pool: Pool::new(&pieces.native.plan) }
+    }
+
+    /// As a stepper's stages are bounded, for a program that shares its process.
+    pub fn bound(&mut self, batch_bytes: usize, halt: Halt) {
+        self.context.bound(batch_bytes, halt);
     }
 
     pub fn run(&mut self, number: u64, batch: &Batch) -> Result<(Header, Vec<Chunk>), RunError> {

@@ -19,8 +19,12 @@ pub struct Latencies {
     names: Vec<String>,
 }
 
+fn empty() -> Histogram<u64> {
+    Histogram::new(3).expect("three digits are in range")
+}
+
 fn histogram() -> Mutex<Histogram<u64>> {
-    Mutex::new(Histogram::new(3).expect("three digits are in range"))
+    Mutex::new(empty())
 }
 
 fn record(histogram: &mut Histogram<u64>, latency_ns: u64, events: usize) {
@@ -56,6 +60,13 @@ impl Latencies {
     pub fn record_stage(&self, stage: StageId, sent: &[(u64, usize)], now_ns: u64) {
         let mut histogram = lock(&self.stages[stage]);
         sent.iter().for_each(|&(sent_ns, rows)| record(&mut histogram, now_ns.saturating_sub(sent_ns), rows));
+    }
+
+    /// What has been recorded since the last call.
+    pub fn take(&self) -> Latency {
+        let take = |each: &Mutex<Histogram<u64>>| std::mem::replace(&mut *lock(each), empty());
+        let stages = self.names.iter().cloned().zip(self.stages.iter().map(take));
+        Latency { stages: stages.collect(), end_to_end: take(&self.end_to_end) }
     }
 
     pub fn finish(&self) -> Latency {

@@ -1,0 +1,162 @@
+//! The threads that join a client's streams and outputs to sockets and brokers.
+
+mod crowding;
+mod sink;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use tappet_brokers::{Address, Health, Stop};
+
+pub use self::crowding::Crowding;
+use crate::entry::SourceName;
+use crate::feed::Log;
+use crate::runner::Runner;
+use crate::tenant::Tenant;
+use crate::wait::{lock, spawn};
+use crate::{Config, ConnectorStatus, Error, Feed, SourceRoute, check_name};
+
+/// How long a pump waits before it looks whether it should stop.
+const POLL: Duration = Duration::from_millis(100);
+/// How long one waits after an error that its connector does not expect to pass.
+const RETRY_WAIT: Duration = Duration::from_secs(5);
+/// How long a stop waits for the sinks. What they have not delivered by then is sent after the next start.
+const DRAIN_WAIT: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Pumps {
+    sources: Group,
+    sinks: Group,
+}
+
+/// Dropping it stops its threads.
+#[derive(Default)]
+struct Group {
+    stop: Stop,
+    threads: Vec<JoinHandle<()>>,
+}
+
+/// What a pump says of itself.
+pub struct Connector {
+    status: Mutex<ConnectorStatus>,
+    health: Mutex<Option<Health>>,
+    /// For a sink, its feed and the last id that it has dealt with.
+    progress: OnceLock<(Arc<Log>, Mutex<u64>)>,
+}
+
+impl Connector {
+    fn new(tenant: &Tenant, kind: &str, name: String, address: &Address) -> Arc<Connector> {
+        let status =
+            ConnectorStatus { kind: kind.to_owned(), name, address: address.to_string(), ..Default::default() };
+        let connector =
+            Arc::new(Connector { status: Mutex::new(status), health: Mutex::new(None), progress: OnceLock::new() });
+        lock(&tenant.connectors).push(connector.clone());
+        connector
+    }
+
+    pub fn status(&self) -> ConnectorStatus {
+        let mut status = lock(&self.status).clone();
+        status.trouble = status.trouble.or_else(|| lock(&self.health).as_ref()?.problem());
+        if let Some((log, delivered)) = self.progress.get() {
+            status.lag = Some(log.last_id().saturating_sub(*lock(delivered)));
+        }
+        status
+    }
+
+    /// It is logged unless it is the same as the last.
+    fn complain(&self, tenant: &Tenant, trouble: String) {
+        let mut status = lock(&self.status);
+        if status.trouble.as_ref() != Some(&trouble) {
+            tracing::warn!(client = tenant.name, kind = status.kind, name = status.name, "{trouble}; trying again");
+        }
+        status.trouble = Some(trouble);
+    }
+}
+
+fn rest(stop: &Stop, wait: Duration) {
+    let began = Instant::now();
+    while !stop.is_stopped() && began.elapsed() < wait {
+        thread::sleep(POLL.min(wait));
+    }
+}
+
+fn source_name(route: &SourceRoute) -> SourceName {
+    let (stream, address) = (route.stream.clone(), route.address.to_string());
+    SourceName { stream, address, is_awaited: route.address.is_replayable() }
+}
+
+pub fn check_routes(config: &Config) -> Result<(), Error> {
+    let mut seen = BTreeSet::new();
+    let mut check = |client: &str, end: String, address: &Address, fit: Result<(), tappet_brokers::Error>| {
+        check_name("client", client)?;
+        fit.map_err(|error| Error::Invalid(error.to_string()))?;
+        let twice = Error::Invalid(format!("{address} is given twice for {end}"));
+        if seen.insert((client.to_owned(), end, address.to_string())) { Ok(()) } else { Err(twice) }
+    };
+    for route in &config.sources {
+        check(&route.client, format!("the stream `{}`", route.stream), &route.address, route.address.check_source())?;
+    }
+    for route in &config.sinks {
+        check_name("program", &route.program)?;
+        check(&route.client, format!("`{}`", sink::label(route)), &route.address, route.address.check_sink())?;
+    }
+    Ok(())
+}
+
+impl Pumps {
+    fn source_routes(tenant: &Tenant) -> impl Iterator<Item = &SourceRoute> {
+        tenant.config.sources.iter().filter(|route| route.client == tenant.name)
+    }
+
+    pub fn source_names(tenant: &Tenant) -> Vec<SourceName> {
+        Pumps::source_routes(tenant).map(source_name).collect()
+    }
+
+    /// `positions` are where the journal leaves each source.
+    pub fn start_sources(
+        &mut self,
+        tenant: &Arc<Tenant>,
+        positions: &BTreeMap<SourceName, Vec<u8>>,
+    ) -> Result<(), Error> {
+        for route in Pumps::source_routes(tenant) {
+            let position = positions.get(&source_name(route)).cloned();
+            let pump = source::Pump::new(tenant.clone(), route, position, self.sources.stop.clone())?;
+            self.sources.threads.push(spawn("source", move || pump.run())?);
+        }
+        Ok(())
+    }
+
+    /// Call before the runner runs, so that a replay trims nothing that is undelivered.
+    pub fn start_sinks(&mut self, tenant: &Arc<Tenant>, runner: &mut Runner) -> Result<(), Error> {
+        for route in tenant.config.sinks.iter().filter(|route| route.client == tenant.name) {
+            let log = runner.feeds_of(&route.program)?.log(Feed::Outputs).clone();
+            let pump = sink::Pump::new(tenant.clone(), route, log, self.sinks.stop.clone())?;
+            self.sinks.threads.push(spawn("sink", move || pump.run())?);
+        }
+        Ok(())
+    }
+
+    pub fn stop_sources(&mut self) {
+        self.sources = Group::default();
+    }
+
+    /// Call once the feeds are closed. A sink ends when it has delivered all of its own.
+    pub fn drain_sinks(&mut self) {
+        let began = Instant::now();
+        while began.elapsed() < DRAIN_WAIT && !self.sinks.threads.iter().all(JoinHandle::is_finished) {
+            thread::sleep(POLL / 20);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.stop.stop();
+        if self.threads.drain(..).filter_map(|thread| thread.join().err()).count() > 0 {
+            tracing::error!("a connector crashed; this is a fault in Tappet");
+        }
+    }
+}

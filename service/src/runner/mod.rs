@@ -1,0 +1,286 @@
+//! The thread that takes one client's programs through its journal.
+
+mod calls;
+mod change;
+mod crew;
+mod gauges;
+mod look;
+mod program;
+mod readers;
+mod saving;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tappet::internal::connectors::{DecimalMark, Stated};
+
+pub use self::calls::Lane;
+use self::calls::{Call, Sources};
+pub use self::change::Change;
+use self::crew::Crew;
+pub use self::look::Question;
+use self::readers::Readers;
+use self::saving::Saver;
+use crate::entry::{Entry, Halted, Message, SourceName, SourceState, Stamped};
+use crate::feed::Feeds;
+use crate::intake::Item;
+use crate::pump::Crowding;
+use crate::tenant::Tenant;
+use crate::wait::lock;
+use crate::{Error, KeyState, journal};
+
+/// The least time between two ticks, each of which costs a sync.
+const TICK_GAP_MIN: Duration = Duration::from_millis(100);
+/// The most while a timer is pending. A crash forgets the silence since the last one.
+const TICK_GAP_MAX: Duration = Duration::from_secs(2);
+const IDLE_WAIT: Duration = Duration::from_secs(3600);
+/// Progress is made known at least this often, so that the backlog empties steadily.
+const STRETCH_BYTES: usize = 1 << 20;
+
+pub enum Command {
+    Run(Vec<Item>),
+    Ask(Question, Sender<Result<Vec<KeyState>, Error>>),
+    /// Runs all that has been taken, and takes a checkpoint, unless the client has been abandoned.
+    Stop,
+}
+
+pub struct Runner {
+    tenant: Arc<Tenant>,
+    crew: Crew,
+    readers: Readers,
+    sources: Sources,
+    /// By the program's name. They stay when it is removed, so that its ids are not used again.
+    feeds: BTreeMap<String, Arc<Feeds>>,
+    /// No feed that has been dropped had a higher id.
+    forgotten_id: u64,
+    /// The failures that the replay has yet to come to, by the position of the program's deployment.
+    dooms: BTreeMap<u64, Halted>,
+    /// The last entry that has been applied.
+    position: u64,
+    saver: Saver,
+    /// The position and time of the last tick.
+    ticked: (u64, Instant),
+    gauged: Instant,
+}
+
+impl Runner {
+    /// Replays the journal up to `last`, and then does as it is told.
+    pub fn run(mut self, last: u64, commands: &Receiver<Command>) -> Result<(), Error> {
+        let outcome = self.replay(last).and_then(|()| self.serve(commands));
+        let saved = self.saver.finish();
+        let reason = outcome.clone().err().unwrap_or(Error::Stopped);
+        self.feeds.values().flat_map(|feeds| &feeds.0).for_each(|log| log.close(reason.clone()));
+        outcome.and(saved)
+    }
+
+    fn replay(&mut self, last: u64) -> Result<(), Error> {
+        let folder = self.tenant.folder.clone();
+        let items = journal::Reader::open(&folder, self.position + 1..=last)?.map(|entry| {
+            let (position, bytes) = entry?;
+            Ok(Item {
+                position,
+                stamped: Stamped::read(position, bytes, &folder)?,
+                taken: Instant::now(),
+                change: None,
+            })
+        });
+        self.apply_all(items)?;
+        self.crew.is_replay = false;
+        Ok(())
+    }
+
+    fn serve(&mut self, commands: &Receiver<Command>) -> Result<(), Error> {
+        let (mut next, mut is_stopping) = (None, false);
+        loop {
+            if self.tenant.is_abandoned() {
+                return Err(Error::Stopped);
+            } else if is_stopping && self.position == self.tenant.intake.last() {
+                return self.save_last();
+            }
+            let wait = self.attend()?;
+            match next.take().map_or_else(|| commands.recv_timeout(wait), Ok) {
+                Ok(Command::Run(mut items)) => {
+                    next = commands.try_iter().find_map(|command| match command {
+                        Command::Run(more) => {
+                            items.extend(more);
+                            None
+                        }
+                        other => Some(other),
+                    });
+                    self.apply_all(items.into_iter().map(Ok))?;
+                }
+                // The asker may have given up.
+                Ok(Command::Ask(question, answer)) => _ = answer.send(self.answer(&question)?),
+                Ok(Command::Stop) => is_stopping = true,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => unreachable!("the tenant has a sender"),
+            }
+        }
+    }
+
+    /// Does what is due by the clock, and gives the time until more is.
+    fn attend(&mut self) -> Result<Duration, Error> {
+        let waits = [self.tick_when_due(), self.gauge_when_due(), self.save_when_due()?];
+        Ok(waits.into_iter().flatten().min().unwrap_or(IDLE_WAIT))
+    }
+
+    /// The journal gets a tick only when some program is waiting for time to pass.
+    fn tick_when_due(&mut self) -> Option<Duration> {
+        let wanted = self.crew.running.values().filter_map(|program| program.next_tick).min()?;
+        let (position, at) = self.ticked;
+        if position > self.position {
+            return None;
+        }
+        let ahead = Duration::from_nanos(wanted.saturating_sub(self.tenant.clock.read().wall).max(0) as u64);
+        let gap = |gap: Duration| gap.saturating_sub(at.elapsed());
+        let wait = ahead.clamp(gap(TICK_GAP_MIN), gap(TICK_GAP_MAX).max(gap(TICK_GAP_MIN)));
+        if !wait.is_zero() {
+            return Some(wait);
+        }
+        self.ticked = (self.tenant.intake.add(Entry::Tick, Bytes::new(), None).ok()?, Instant::now());
+        None
+    }
+
+    fn gauge_when_due(&mut self) -> Option<Duration> {
+        if !self.crew.running.values().any(|program| program.output.gauges.is_stale()) {
+            return None;
+        }
+        let elapsed = self.gauged.elapsed();
+        if elapsed < gauges::PERIOD {
+            return Some(gauges::PERIOD - elapsed);
+        }
+        for program in self.crew.running.values_mut().filter(|program| program.output.gauges.is_stale()) {
+            program.output.gauges.read(&program.listed, &mut *program.engine, program.output.last, elapsed);
+        }
+        self.gauged = Instant::now();
+        Some(gauges::PERIOD)
+    }
+
+    fn apply_all(&mut self, items: impl Iterator<Item = Result<Item, Error>>) -> Result<(), Error> {
+        if !self.crew.running.values().any(|program| program.output.gauges.is_stale()) {
+            // The rates that follow are not of the idle time.
+            self.gauged = Instant::now();
+        }
+        let mut stretch = 0;
+        for item in items {
+            let item = item?;
+            stretch += item.stamped.weight();
+            self.saver.note(item.stamped.weight());
+            self.apply(item)?;
+            if stretch >= STRETCH_BYTES {
+                stretch = 0;
+                self.catch_up()?;
+            }
+        }
+        self.catch_up()
+    }
+
+    /// Runs all that has been applied, and says so.
+    fn catch_up(&mut self) -> Result<(), Error> {
+        self.flush()?;
+        self.note_crowding();
+        self.tenant.intake.release(self.position);
+        self.tenant.processed.raise(self.position);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), Error> {
+        self.crew.flush()?;
+        std::mem::take(&mut self.crew.fallen).into_iter().for_each(|program| self.dismiss(program));
+        Ok(())
+    }
+
+    fn apply(&mut self, Item { position, stamped, taken, change }: Item) -> Result<(), Error> {
+        let Stamped { wall, entry, body } = stamped;
+        let mut add = |call| self.crew.add(call, taken);
+        match entry {
+            Entry::Start { sources } => calls::starting(&mut self.sources, &sources, wall).into_iter().for_each(add),
+            Entry::Interrupt { seen } => [Call::Tick(seen), Call::Interrupt(wall)].into_iter().for_each(add),
+            Entry::Tick => add(Call::Tick(wall)),
+            Entry::Post { stream, format, has_decimal_comma, .. } => {
+                let decimal = has_decimal_comma.map(|is| if is { DecimalMark::Comma } else { DecimalMark::Point });
+                let stated = Stated { format: format.and_then(|name| name.parse().ok()), decimal };
+                let (name, lane) = (format!("{stream}@{position}"), Lane::of_posts(&stream));
+                for reader in self.readers.of(&stream) {
+                    let id = reader.id;
+                    let mut push = |block| add(Call::Push { reader: id, lane: lane.clone(), block, wall });
+                    reader.read_post(&name, &body, stated, &mut push);
+                }
+            }
+            Entry::Read { source, state, partitions } => {
+                self.apply_read(source, state, &partitions, (&body, wall, taken))
+            }
+            Entry::Deploy { program, record } => self.deploy(&program, (position, wall), (&body, record), change)?,
+            Entry::Remove { program } => self.remove(&program)?,
+            Entry::Halt(Halted { deployed, .. }) => {
+                self.flush()?;
+                let doomed = self.crew.running.iter().find(|(_, program)| program.listed.deployed == deployed);
+                doomed.map(|(name, _)| name.clone()).map_or(Ok(()), |name| self.crew.meet_doom(&name))?;
+            }
+        }
+        self.position = position;
+        Ok(())
+    }
+
+    fn apply_read(
+        &mut self,
+        source: SourceName,
+        state: SourceState,
+        partitions: &[Vec<Message>],
+        (mut body, wall, taken): (&[u8], i64, Instant),
+    ) {
+        let before = self.sources.insert(source.clone(), state.clone()).unwrap_or_default().behind;
+        let lanes: Vec<_> = (0..state.behind.len()).map(|partition| Lane::of_partition(&source, partition)).collect();
+        let mut add = |call| self.crew.add(call, taken);
+        // A partition that has messages in this entry must not be passed before they are in.
+        let is_held = |partition: usize| {
+            state.behind[partition]
+                || partition >= before.len()
+                || (lanes.len() > 1 && !partitions[partition].is_empty())
+        };
+        let was_behind = |partition: usize| before.get(partition) == Some(&true);
+        for partition in (0..lanes.len()).filter(|&partition| is_held(partition) && !was_behind(partition)) {
+            add(Call::SetBehind(lanes[partition].clone(), true));
+        }
+        for (partition, messages) in partitions.iter().enumerate().filter(|(_, messages)| !messages.is_empty()) {
+            let name = if lanes.len() > 1 { format!("{}#{partition}", source.stream) } else { source.stream.clone() };
+            let name: Arc<str> = name.into();
+            for reader in self.readers.of(&source.stream) {
+                let id = reader.id;
+                let mut push = |block| add(Call::Push { reader: id, lane: lanes[partition].clone(), block, wall });
+                reader.read_messages(&name, messages, body, &mut push);
+            }
+            body = &body[messages.iter().map(|message| message.bytes + 1).sum()..];
+        }
+        let has_caught_up =
+            |&partition: &usize| !state.behind[partition] && (is_held(partition) || was_behind(partition));
+        (0..lanes.len())
+            .filter(has_caught_up)
+            .for_each(|partition| add(Call::SetBehind(lanes[partition].clone(), false)));
+    }
+
+    /// Tells the sources which partitions are so far ahead of others that their events pile up.
+    fn note_crowding(&self) {
+        let lanes: usize = self.sources.values().map(|state| state.behind.len()).sum();
+        if lanes < 2 {
+            return;
+        }
+        let mut crowding = Crowding::new(&self.tenant.config.limits, lanes);
+        for program in self.crew.running.values() {
+            if !crowding.is_worth_a_look(program.sequencer.held_events()) {
+                continue;
+            }
+            let partitions =
+                self.sources.iter().flat_map(|(source, it)| (0..it.behind.len()).map(move |at| (source, at)));
+            for lane in partitions.map(|(source, partition)| Lane::of_partition(source, partition).name) {
+                if program.sequencer.is_open(&lane) {
+                    crowding.note(program.sequencer.waiting_events(&lane), lane);
+                }
+            }
+        }
+        *lock(&self.tenant.crowding) = crowding;
+    }
+}
