@@ -75,7 +75,10 @@ impl Poster {
     }
 
     fn post(&mut self, id: &str, body: &[u8], content_type: &str) -> Result<()> {
-        self.stop.sleep(std::mem::take(&mut self.retry_after))?;
+        match std::mem::take(&mut self.retry_after) {
+            Duration::ZERO => self.stop.check()?,
+            pause => self.stop.sleep(pause)?,
+        }
         let session = self.session.as_ref().expect("the outlet connects first");
         let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let mut request = (session.agent.post(self.address.webhook_url()))

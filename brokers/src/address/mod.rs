@@ -23,8 +23,10 @@ pub enum Scheme {
     Webhook,
 }
 
-/// Each prefix, with its kind and its usual port.
-const SCHEMES: [(&str, Scheme, Option<u16>); 7] = [
+/// A prefix, with its kind and its usual port.
+type Prefix = (&'static str, Scheme, Option<u16>);
+
+const SCHEMES: [Prefix; 7] = [
     ("tcp", Scheme::Tcp, None),
     ("kafka", Scheme::Kafka, Some(9092)),
     ("nats", Scheme::Nats, Some(4222)),
@@ -83,7 +85,7 @@ fn decode(text: &str) -> Result<String> {
     decoded.map(String::from).ok_or_else(|| Error::fatal("it has a control character, or a `%` code that is not UTF-8"))
 }
 
-fn split_scheme(text: &str) -> Option<((&'static str, Scheme, Option<u16>), &str)> {
+fn split_scheme(text: &str) -> Option<(Prefix, &str)> {
     let (prefix, rest) = text.split_once("://")?;
     Some((*SCHEMES.iter().find(|(name, ..)| name.eq_ignore_ascii_case(prefix))?, rest))
 }

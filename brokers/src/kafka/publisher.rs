@@ -47,7 +47,7 @@ struct Reports {
 #[derive(Default)]
 struct Tally {
     awaited: usize,
-    failure: Option<KafkaError>,
+    failure: Option<Error>,
     marks: Vec<u64>,
 }
 
@@ -76,7 +76,11 @@ impl ProducerContext for Reports {
         match report {
             // A retry that the broker recognised may come back without an offset.
             Ok(message) => tally.raise_mark(message.partition() as usize, (message.offset() + 1).max(0) as u64),
-            Err((error, _)) => drop(tally.failure.get_or_insert_with(|| error.clone())),
+            // One refusal fails all that follow it, and the reports come in any order.
+            Err((error, _)) if tally.failure.as_ref().is_none_or(Error::is_transient) => {
+                tally.failure = Some(cannot_produce(error.clone()));
+            }
+            Err(_) => {}
         }
         tally.awaited = tally.awaited.saturating_sub(1);
         if tally.awaited == 0 {
@@ -205,22 +209,25 @@ impl Sink for Publisher {
                 Some(key) => record.key(key),
                 None => record.partition(0),
             };
-            link.producer.send(record).map_err(|(error, _)| cannot_produce(error))?;
+            match link.producer.send(record) {
+                Ok(()) => {}
+                Err((KafkaError::MessageProduction(Code::Fatal), _)) => break,
+                Err((error, _)) => return Err(cannot_produce(error)),
+            }
         }
         loop {
             let tally = reports.tally.lock().unwrap();
             let (tally, _) = reports.settled.wait_timeout_while(tally, POLL, |tally| tally.awaited > 0).unwrap();
-            match tally.failure.clone() {
-                Some(error) => return Err(cannot_produce(error)),
-                None if tally.awaited == 0 => {
-                    reports.trouble.take();
-                    return Ok(());
-                }
-                None => drop(tally),
+            if tally.awaited == 0 {
+                reports.trouble.take();
+                return tally.failure.clone().map_or(Ok(()), Err);
             }
+            drop(tally);
             self.stop.check()?;
             if let Some((_, reason)) = link.producer.client().fatal_error() {
-                return Err(Error::transient(reason));
+                // The report that has the cause may still be on its way.
+                self.stop.sleep(POLL)?;
+                return Err(reports.tally.lock().unwrap().failure.clone().unwrap_or_else(|| Error::transient(reason)));
             }
             if let Some(trouble) = reports.trouble.take() {
                 self.health.down(&trouble);

@@ -109,6 +109,7 @@ impl Reader {
         let (Ok(firsts), Ok(ends)) = (bounds(Offset::Beginning), bounds(Offset::End)) else { return Ok(()) };
         for (partition, lane) in self.lanes.iter_mut().enumerate() {
             lane.next = resume_at(&self.address, partition, lane.next, firsts[partition], ends[partition])?;
+            lane.first_end = lane.first_end.min(ends[partition]);
         }
         self.out_of_range = false;
         let running = || (0..self.lanes.len()).filter(|partition| !self.lanes[*partition].paused);
@@ -167,7 +168,15 @@ impl Reader {
             {
                 return Err(self.topic.consumer.context().take().map_or(Error::fatal(code), Error::fatal));
             }
-            _ => self.watcher.view().doubt(),
+            KafkaError::MessageConsumption(code @ Code::TopicAuthorizationFailed) => return Err(Error::refused(code)),
+            // The watcher logs these, if they last.
+            KafkaError::MessageConsumption(Code::BrokerTransportFailure | Code::AllBrokersDown | Code::Resolve) => {
+                self.watcher.view().doubt()
+            }
+            error => {
+                tracing::warn!("{}: {error}", self.address);
+                self.watcher.view().doubt();
+            }
         }
         Ok(())
     }

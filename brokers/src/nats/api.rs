@@ -8,10 +8,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio::time::timeout;
 
-use crate::background::{ANSWER_WITHIN, in_time};
+use crate::background::ANSWER_WITHIN;
 use crate::{Address, Error, Result, tls};
 
+/// A cluster drops requests while it elects a leader, so this is how long the loss of one can pause things.
+const REPLY_WITHIN: Duration = Duration::from_secs(5);
 const NO_SUCH_MESSAGE: u32 = 10037;
 
 /// It is of no more use once it has been broken, even if the client gets through again.
@@ -115,7 +118,7 @@ impl Connection {
         let mut broken = self.broken.clone();
         tokio::select! {
             biased;
-            answer = in_time(work) => answer,
+            answer = timeout(REPLY_WITHIN, work) => answer.map_err(|_| Error::transient("JetStream does not answer")),
             error = async { broken.wait_for(Option::is_some).await.ok().and_then(|error| error.clone()) } => {
                 Err(error.unwrap_or_else(|| Error::transient("the connection was lost")))
             }

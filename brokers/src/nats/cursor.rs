@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_nats::Subscriber;
 use futures_util::{FutureExt, StreamExt};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::api::Connection;
 use crate::{Error, Result};
@@ -19,11 +19,15 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(30);
 
 pub struct Cursor {
     connection: Connection,
+    stream: String,
+    subject: String,
     /// `STREAM.CONSUMER`, as the API's subjects have it.
     path: String,
     inbox: String,
     deliveries: Subscriber,
+    /// How many messages have come, and the last one's sequence.
     delivered: u64,
+    reached: u64,
     /// How many more messages the present pull may bring.
     awaited: usize,
     /// How many messages followed the last one delivered, as far as the server then knew.
@@ -51,13 +55,25 @@ struct Delivered {
 /// The stream sequence, consumer sequence, time and number pending, from the subject that a message asks replies on.
 fn metadata(reply: &str) -> Option<[u64; 4]> {
     // The longer form has a domain and an account in front.
-    let before = if reply.bytes().filter(|byte| *byte == b'.').count() == 8 { 5 } else { 7 };
-    let mut numbers = reply.strip_prefix("$JS.ACK.")?.split('.').skip(before - 2).map(|token| token.parse().ok());
+    let before = if reply.bytes().filter(|byte| *byte == b'.').count() == 8 { 3 } else { 5 };
+    let mut numbers = reply.strip_prefix("$JS.ACK.")?.split('.').skip(before).map(|token| token.parse().ok());
     Some([numbers.next()??, numbers.next()??, numbers.next()??, numbers.next()??])
 }
 
 fn missed() -> Error {
     Error::transient("a message was dropped on the way")
+}
+
+/// A cluster may put the consumer on a server that has just died, and then never answers.
+async fn create(connection: &Connection, stream: &str, request: Value) -> Result<ConsumerInfo> {
+    let call = format!("CONSUMER.CREATE.{stream}");
+    for _ in 0..4 {
+        if let Ok(created) = tokio::time::timeout(Duration::from_secs(1), connection.call(&call, request.clone())).await
+        {
+            return created;
+        }
+    }
+    connection.call(&call, request).await
 }
 
 impl Cursor {
@@ -79,12 +95,23 @@ impl Cursor {
             "inactive_threshold": ABANDONED_AFTER.as_nanos() as u64,
         });
         let request = json!({ "stream_name": stream, "config": config });
-        let info: ConsumerInfo = connection.call(&format!("CONSUMER.CREATE.{stream}"), request).await?;
+        let info = create(connection, stream, request).await?;
         let inbox = connection.client.new_inbox();
         let deliveries =
             connection.answer(connection.client.subscribe(inbox.clone())).await?.map_err(Error::transient)?;
         let (connection, path) = (connection.clone(), format!("{stream}.{}", info.name));
-        Ok(Cursor { connection, path, inbox, deliveries, delivered: 0, awaited: 0, pending: info.num_pending })
+        Ok(Cursor {
+            connection,
+            stream: stream.to_owned(),
+            subject: subject.to_owned(),
+            path,
+            inbox,
+            deliveries,
+            delivered: 0,
+            reached: after,
+            awaited: 0,
+            pending: info.num_pending,
+        })
     }
 
     /// Replaces `deliveries` with those that come next. There are none if the subject has been quiet for a while.
@@ -99,53 +126,67 @@ impl Cursor {
             self.connection.answer(sent).await?.map_err(Error::transient)?;
             self.awaited = PULL_MESSAGES;
         }
-        let mut ready = self.connection.answer(self.deliveries.next()).await?;
-        if ready.is_none() {
-            return Err(Error::transient("the connection was lost"));
-        }
-        while let Some(message) = ready {
+        loop {
+            let message = if deliveries.is_empty() {
+                self.connection.answer(self.deliveries.next()).await?.ok_or_else(missed)?
+            } else if let Some(Some(message)) = tokio::task::unconstrained(self.deliveries.next()).now_or_never() {
+                message
+            } else {
+                return Ok(());
+            };
             if let Some(status) = message.status {
-                self.awaited = 0;
                 let description = message.description.unwrap_or_default();
-                return match status.as_u16() {
-                    404 | 408 => Ok(()),
-                    409 if description.contains("MaxBytes") || description.contains("Batch Completed") => Ok(()),
-                    _ => Err(Error::transient(format!("the consumer is gone: {status} {description}"))),
-                };
+                match status.as_u16() {
+                    // From 2.10 on, this follows a full pull, which may be after the next has begun.
+                    409 if description.contains("Batch Completed") => continue,
+                    409 if description.contains("MaxBytes") => {}
+                    404 | 408 => {}
+                    _ => return Err(Error::transient(format!("the consumer is gone: {status} {description}"))),
+                }
+                self.awaited = 0;
+                return Ok(());
             }
             let [sequence, count, time, pending] = message.reply.as_deref().and_then(metadata).ok_or_else(missed)?;
             if count != self.delivered + 1 {
                 return Err(missed());
             }
-            (self.delivered, self.pending, self.awaited) = (count, pending, self.awaited.saturating_sub(1));
+            (self.delivered, self.reached, self.pending) = (count, sequence, pending);
+            self.awaited = self.awaited.saturating_sub(1);
             deliveries.push(Delivery { message, sequence, time: time as i64 });
-            ready = tokio::task::unconstrained(self.deliveries.next()).now_or_never().flatten();
         }
-        Ok(())
     }
 
-    /// After `next` brought nothing: asks whether that is because nothing is left.
-    pub async fn is_drained(&mut self) -> Result<bool> {
+    /// After `next` brought nothing: makes sure that nothing was dropped on the way, and counts what is pending.
+    pub async fn confirm_quiet(&mut self) -> Result<()> {
         let info: ConsumerInfo = self.connection.call(&format!("CONSUMER.INFO.{}", self.path), json!(null)).await?;
         if info.delivered.consumer_seq != self.delivered {
             return Err(missed());
         }
         self.pending = info.num_pending;
-        Ok(self.pending == 0)
+        Ok(())
+    }
+
+    /// Whether the subject's last message is read. The stream's leader is asked, since in a cluster the consumer may be
+    /// on a replica that lags.
+    pub async fn has_read_all(&self) -> Result<bool> {
+        let last = self.connection.last_message(&self.stream, &self.subject).await?;
+        Ok(last.is_none_or(|(sequence, _)| sequence <= self.reached))
     }
 
     /// Visits the messages up to a sequence, and removes the consumer.
     pub async fn read_to(mut self, end: u64, mut visit: impl FnMut(&Delivery)) -> Result<()> {
         let mut deliveries = Vec::new();
-        while self.pending > 0 && deliveries.last().is_none_or(|last: &Delivery| last.sequence < end) {
+        while self.reached < end && !(self.pending == 0 && self.has_read_all().await?) {
             self.next(&mut deliveries).await?;
             deliveries.iter().filter(|delivery| delivery.sequence <= end).for_each(&mut visit);
             if deliveries.is_empty() {
-                self.is_drained().await?;
+                self.confirm_quiet().await?;
             }
         }
-        let _: Result<serde_json::Value> =
-            self.connection.call(&format!("CONSUMER.DELETE.{}", self.path), json!(null)).await;
+        // Nothing waits for this, since the server removes it anyway in time.
+        let (subject, reply) = (format!("$JS.API.CONSUMER.DELETE.{}", self.path), self.inbox.clone());
+        let _ =
+            self.connection.answer(self.connection.client.publish_with_reply(subject, reply, Default::default())).await;
         Ok(())
     }
 }

@@ -43,7 +43,7 @@ struct Session {
     stream: String,
     cursor: Cursor,
     mark: Mark,
-    /// The stream's last sequence, as asked before the present pull.
+    /// The stream's last sequence, when the session began.
     last_sequence: u64,
 }
 
@@ -95,7 +95,8 @@ impl Session {
         loop {
             let beyond = end.and_then(|end| deliveries.iter().position(|next: &Delivery| next.sequence > end));
             deliveries.truncate(beyond.unwrap_or(usize::MAX));
-            let ended = end.is_some() && (beyond.is_some() || self.cursor.pending == 0);
+            let ended =
+                end.is_some() && (beyond.is_some() || self.cursor.pending == 0 && self.cursor.has_read_all().await?);
             self.hand_over(shared, &deliveries, ended).await;
             if ended {
                 return Ok(());
@@ -136,11 +137,12 @@ impl Session {
     /// Moves the position on while the subject is quiet, so that other subjects' old messages can expire without
     /// looking like a gap.
     async fn pass_other_subjects(&mut self, address: &Address) -> Result<()> {
-        if self.cursor.is_drained().await? {
-            let state = self.connection.stream(&self.stream).await?.state;
-            check_kept(address, &state, self.mark.passed)?;
-            self.mark.passed = self.mark.passed.max(self.last_sequence).max(state.first_seq.saturating_sub(1));
-            self.last_sequence = state.last_seq;
+        self.cursor.confirm_quiet().await?;
+        let state = self.connection.stream(&self.stream).await?.state;
+        if state.last_seq > self.mark.passed && self.cursor.pending == 0 && self.cursor.has_read_all().await? {
+            // Asked again, since retention may be why the subject has nothing.
+            check_kept(address, &self.connection.stream(&self.stream).await?.state, self.mark.passed)?;
+            self.mark.passed = state.last_seq;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -29,8 +30,9 @@ pub struct Shared {
     /// Its mark counts the lines of all connections.
     pub queue: Queue<u64>,
     pub acknowledged: watch::Sender<u64>,
-    /// How many admitted senders have yet to finish, once there has been one.
-    pub reading: watch::Sender<Option<usize>>,
+    /// How many connections may yet bring lines.
+    pub reading: watch::Sender<usize>,
+    pub any_admitted: AtomicBool,
     pub closing: watch::Sender<bool>,
 }
 
@@ -46,13 +48,30 @@ struct Receipt {
     lines: u64,
 }
 
-pub async fn serve(socket: TcpStream, peer: SocketAddr, shared: Arc<Shared>) {
-    if let Err(error) = converse(socket, &shared).await {
+/// Counts a connection in `Shared::reading` until it is dropped.
+pub struct Reading(Arc<Shared>);
+
+impl Reading {
+    pub fn begin(shared: &Arc<Shared>) -> Reading {
+        shared.reading.send_modify(|count| *count += 1);
+        Reading(shared.clone())
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        self.0.reading.send_modify(|count| *count -= 1);
+    }
+}
+
+pub async fn serve(socket: TcpStream, peer: SocketAddr, reading: Reading) {
+    let shared = reading.0.clone();
+    if let Err(error) = converse(socket, &shared, reading).await {
         tracing::warn!("{}: the connection from {peer} is closed: {error}", shared.address);
     }
 }
 
-async fn converse(socket: TcpStream, shared: &Shared) -> Result<()> {
+async fn converse(socket: TcpStream, shared: &Shared, counted: Reading) -> Result<()> {
     socket.set_nodelay(true).map_err(Error::network)?;
     let mut socket: Box<dyn Socket> = match &shared.tls {
         Some(acceptor) => Box::new(in_time(acceptor.accept(socket)).await?.map_err(Error::network)?),
@@ -78,7 +97,7 @@ async fn converse(socket: TcpStream, shared: &Shared) -> Result<()> {
     let finished = watch::Sender::new(false);
     let reading = async {
         let result = read_lines(input, buffer, shared, receipts.as_ref()).await;
-        shared.reading.send_modify(|senders| *senders = senders.map(|count| count - 1));
+        drop(counted);
         finished.send_replace(true);
         result
     };
@@ -125,7 +144,7 @@ async fn greet(socket: &mut Box<dyn Socket>, buffer: &mut Vec<u8>, shared: &Shar
     if shared.key.is_some() && shared.key != greeting.key.as_deref().map(digest) {
         return Err(Error::refused(r#"the first line must be {"tappet":{"key":"…"}}, with the right key"#));
     }
-    shared.reading.send_modify(|senders| *senders = Some(senders.unwrap_or(0) + 1));
+    shared.any_admitted.store(true, Ordering::SeqCst);
     Ok(Some(greeting))
 }
 

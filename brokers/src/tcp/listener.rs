@@ -2,13 +2,14 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::connection::{self, Shared};
+use super::connection::{self, Reading, Shared};
 use crate::background::{Task, block_on};
 use crate::inlet::Source;
 use crate::position::Place;
@@ -47,7 +48,8 @@ impl Listener {
             line_bytes_max: address.count("line-bytes").unwrap_or(LINE_BYTES_DEFAULT),
             queue: Queue::new(received, Progress::CaughtUp, Batch::BYTES_MAX),
             acknowledged: watch::Sender::new(received),
-            reading: watch::Sender::new(None),
+            reading: watch::Sender::new(0),
+            any_admitted: AtomicBool::new(false),
             closing: watch::Sender::new(false),
         });
         let cannot_listen = |error: std::io::Error| match error.kind() {
@@ -67,6 +69,7 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
     let mut connections = JoinSet::new();
     let mut reading = shared.reading.subscribe();
     let ends = shared.address.ends();
+    let all_finished = |count: &usize| *count == 0 && shared.any_admitted.load(Ordering::SeqCst);
     loop {
         tokio::select! {
             biased;
@@ -74,7 +77,7 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
             // Beyond the limit, senders wait in the system's queue, and nothing of theirs is lost.
             accepted = listener.accept(), if connections.len() < connections_max => match accepted {
                 Ok((socket, peer)) => {
-                    connections.spawn(connection::serve(socket, peer, shared.clone()));
+                    connections.spawn(connection::serve(socket, peer, Reading::begin(&shared)));
                     if connections.len() == connections_max {
                         tracing::warn!("{}: at its limit of {connections_max} connections", shared.address);
                     }
@@ -84,7 +87,7 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
             },
-            _ = async { reading.wait_for(|senders| *senders == Some(0)).await.is_ok() }, if ends => break,
+            _ = async { reading.wait_for(all_finished).await.is_ok() }, if ends => break,
         }
     }
     drop(listener);

@@ -80,10 +80,9 @@ impl MockKafka {
         unsafe { native::rd_kafka_mock_topic_set_error(self.cluster, topic.as_ptr(), error) }
     }
 
-    /// Answers the next few produce requests as a broker does that is no longer the leader.
-    pub fn refuse_to_lead(&self, times: usize) {
-        let errors = vec![RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION; times];
-        let call = RDKafkaApiKey::Produce.into();
+    /// Answers the next few requests of a kind with these errors.
+    pub fn fail(&self, call: RDKafkaApiKey, errors: &[RDKafkaRespErr]) {
+        let call = call.into();
         // SAFETY: the cluster is alive, and copies that many errors.
         unsafe { native::rd_kafka_mock_push_request_errors_array(self.cluster, call, errors.len(), errors.as_ptr()) }
     }

@@ -176,6 +176,10 @@ impl Broker {
 
     /// Calls the JetStream API, as with `STREAM.PURGE.orders`.
     pub fn jetstream(&self, call: &str, body: Value) -> Value {
-        block_on(async { Connection::open(&self.address("any", "")).await?.call(call, body).await }).unwrap()
+        self.try_jetstream(call, body).unwrap()
+    }
+
+    pub fn try_jetstream(&self, call: &str, body: Value) -> crate::Result<Value> {
+        block_on(async { Connection::open(&self.address("any", "")).await?.call(call, body).await })
     }
 }

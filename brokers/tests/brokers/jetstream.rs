@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::json;
 use tappet_brokers::Kind;
 use tappet_brokers::Scheme::Nats;
+use tappet_brokers::testing::{Broker, free_port};
 
 use crate::*;
 
@@ -124,4 +125,42 @@ fn a_full_stream_is_waited_for() {
         broker.jetstream("STREAM.UPDATE.small", config(100));
     });
     assert_eq!(broker.read("small"), events(0..30));
+}
+
+#[test]
+fn a_cluster_may_lose_the_streams_leader() {
+    let ports = [(); 3].map(|()| free_port());
+    let routes = ports.map(|port| format!("\"nats://127.0.0.1:{port}\"")).join(", ");
+    let start = |(index, port)| {
+        let settings =
+            format!("server_name: n{index}\ncluster {{ name: c, listen: 127.0.0.1:{port}, routes: [{routes}] }}");
+        Broker::configured(Nats, CACHE, &settings, "")
+    };
+    let Some(nodes) = ports.into_iter().enumerate().map(start).collect::<Option<Vec<_>>>() else { return };
+    let config = json!({ "name": "t", "subjects": ["t.*"], "num_replicas": 3 });
+    until(|| nodes[0].try_jetstream("STREAM.CREATE.t", config.clone()).is_ok());
+    let hosts: Vec<String> = nodes.iter().map(|node| node.url("").replace("nats://", "").replace('/', "")).collect();
+    let address = |subject: &str| format!("nats://{}/{subject}", hosts.join(",")).parse::<Address>().unwrap();
+
+    let mut inlets =
+        ["t.pair", "t.sole"].map(|subject| Inlet::open_patiently(&address(subject), None, &Stop::default()).unwrap());
+    let outlets = [sharer(&address("t.pair")), sharer(&address("t.pair")), outlet(&address("t.sole"), None)];
+    let begun = std::sync::Barrier::new(4);
+    std::thread::scope(|threads| {
+        for mut outlet in outlets {
+            let begun = &begun;
+            threads.spawn(move || {
+                send(&mut outlet, 0..100);
+                begun.wait();
+                (1..20).for_each(|step| send(&mut outlet, 100 * step..100 * (step + 1)));
+            });
+        }
+        let leader = nodes[0].jetstream("STREAM.INFO.t", json!({}))["cluster"]["leader"].clone();
+        begun.wait();
+        nodes[leader.as_str().unwrap()[1..].parse::<usize>().unwrap()].stop();
+    });
+    for inlet in &mut inlets {
+        assert_eq!(take(inlet, 2_000), events(0..2_000));
+        assert!(reach(inlet, Progress::CaughtUp).is_empty());
+    }
 }

@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use rdkafka::types::RDKafkaApiKey::{Fetch, Produce};
+use rdkafka::types::RDKafkaRespErr::*;
 use tappet_brokers::Progress::{Backlog, CaughtUp};
 use tappet_brokers::Scheme::Kafka;
 
@@ -67,7 +69,7 @@ fn keyed_outputs_keep_their_partition_and_order_through_retries_and_a_replay() {
         let mut outlet = outlet(&address, Some(&memo));
         outlet.connect().unwrap();
         let stale = std::fs::read(&memo).unwrap();
-        broker.kafka().refuse_to_lead(2);
+        broker.kafka().fail(Produce, &[RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION; 2]);
         for number in 0..end {
             outlet.send(number, format!(r#"{{"user":"u{}","n":{number}}}"#, number % 20).as_bytes()).unwrap();
         }
@@ -91,4 +93,20 @@ fn keyed_outputs_keep_their_partition_and_order_through_retries_and_a_replay() {
     }
     assert!(places.values().any(|of_user| of_user[0].0 != 0));
     assert_fails(try_send(&mut outlet(&address, None), 0..1), "`key-field`");
+}
+
+#[test]
+fn a_producer_that_fails_is_replaced_and_a_refusal_is_an_error() {
+    let broker = broker!(Kafka);
+    let mut outlet = outlet(&broker.address("t", "settle=10ms"), None);
+    send(&mut outlet, 0..10);
+    broker.kafka().fail(Produce, &[RD_KAFKA_RESP_ERR_NO_ERROR, RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER]);
+    send(&mut outlet, 10..15_000);
+    assert!(outlet.health().outages() >= 1);
+    assert_eq!(broker.read("t"), events(0..15_000));
+
+    broker.kafka().fail(Produce, &[RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE; 20]);
+    assert_fails(try_send(&mut outlet, 15_000..15_010), "a message was refused");
+    broker.kafka().fail(Fetch, &[RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED; 20]);
+    assert!(failure(&mut Inlet::open(&broker.address("t", ""), None).unwrap()).to_string().contains("uthorization"));
 }

@@ -145,3 +145,15 @@ fn a_plain_receiver_gets_lines_with_ids_and_is_reconnected_to() {
     outlet.close().unwrap();
     assert_eq!(rest_of(listener.accept().unwrap().0), format!("{{\"n\":{number},\"id\":\"w-{number}\"}}\n"));
 }
+
+#[test]
+fn the_end_waits_for_a_sender_that_has_only_connected() {
+    let mut inlet = listen("until=end");
+    let mut slow = connect(&inlet, "");
+    drop(connect(&inlet, "first\n"));
+    assert_eq!(take(&mut inlet, 1), ["first"]);
+    assert!(!inlet.receive(Duration::from_millis(200)).unwrap().ended);
+    slow.write_all(b"second\n").unwrap();
+    drop(slow);
+    assert_eq!(receive_until(&mut inlet, |batch, _| batch.ended), ["second"]);
+}
