@@ -234,8 +234,8 @@ impl Address {
         matches!(self.prefix, "https" | "mqtts") || self.flag("tls") || self.text("ca").or(self.text("cert")).is_some()
     }
 
-    /// What stored offsets belong to.
-    pub(crate) fn topic_identity(&self) -> String {
+    /// What stored state belongs to: the kind and the topic, without the hosts, which may change while the topic stays.
+    pub fn topic_identity(&self) -> String {
         match self.scheme {
             Scheme::Webhook => "webhook".to_owned(),
             Scheme::Mqtt => format!("mqtt:{}", self.topic),

@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 
 use tappet_brokers::testing::PATIENCE;
 use tappet_brokers::{Address, Batch, Error, Inlet, Outlet, Progress, Stop, Writer};
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 const CACHE: &str = env!("CARGO_TARGET_TMPDIR");
 const WAIT: Duration = Duration::from_millis(20);
@@ -114,10 +116,7 @@ fn log() -> String {
     struct Recorder;
     impl std::io::Write for Recorder {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            // The client's line for each message would come to hundreds of megabytes.
-            if !["MSG", "PUB", "MESSAGE"].iter().any(|word| String::from_utf8_lossy(bytes).contains(word)) {
-                LOG.lock().unwrap().extend_from_slice(bytes);
-            }
+            LOG.lock().unwrap().extend_from_slice(bytes);
             Ok(bytes.len())
         }
 
@@ -125,7 +124,12 @@ fn log() -> String {
             Ok(())
         }
     }
-    STARTED
-        .call_once(|| tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(|| Recorder).init());
+    // async-nats also logs each message that passes, which would come to hundreds of megabytes.
+    let wanted = filter_fn(|event| {
+        let is_traffic = ["op", "subject", "bytes"].iter().any(|name| event.fields().field(name).is_some());
+        !is_traffic && (event.target(), *event.level()) != ("async_nats", tracing::Level::DEBUG)
+    });
+    let recorder = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(|| Recorder);
+    STARTED.call_once(|| recorder.finish().with(wanted).init());
     String::from_utf8_lossy(&LOG.lock().unwrap()).into_owned()
 }
