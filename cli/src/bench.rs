@@ -1,5 +1,6 @@
 //! `tappet bench`: generates a workload, and measures Tappet beside its baselines.
 
+mod service;
 mod transfer;
 
 use std::error::Error;
@@ -103,9 +104,14 @@ pub struct Arguments {
 enum Other {
     /// Take, accept and restore a snapshot, beside abomonation and a plain copy
     Transfer(transfer::Arguments),
+    /// Measure `tappet serve`: throughput, deployment, many programs, and a soak
+    Service(service::Arguments),
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
+    if let Some(Other::Service(arguments)) = &arguments.other {
+        return service::main(arguments);
+    }
     if let Some(Other::Transfer(arguments)) = &arguments.other {
         return transfer::main(arguments);
     }

@@ -7,6 +7,8 @@ mod check;
 mod cluster;
 mod completions;
 mod console;
+mod deploy;
+mod deployed;
 mod expand;
 mod explain;
 mod failure;
@@ -16,10 +18,16 @@ mod infer;
 mod node;
 mod program;
 mod reading;
+mod remote;
 mod run;
+mod send;
+mod serve;
+mod signals;
 mod spread;
 mod test;
+mod token;
 mod values;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -71,6 +79,19 @@ enum Command {
     Node(node::Arguments),
     #[command(name = tappet::internal::cluster::daemon::JOB_COMMAND, hide = true)]
     NodeJob,
+    /// Run programs as a standing service, with an HTTP API
+    Serve(Box<serve::Arguments>),
+    /// Create a program on a service, or replace it while it runs
+    Deploy(deploy::Arguments),
+    /// Send events to a service's stream
+    Send(send::Arguments),
+    /// Print the outputs of a service's program as they come
+    Watch(watch::Arguments),
+    /// List, inspect and remove a service's programs
+    Program(deployed::Arguments),
+    /// Make, list and revoke a service's tokens
+    #[command(subcommand)]
+    Token(token::Command),
     /// Print a shell's completion script
     Completions(completions::Arguments),
 }
@@ -89,6 +110,12 @@ fn main() -> ExitCode {
         Command::Cluster(command) => cluster::main(command),
         Command::Node(arguments) => node::main(arguments),
         Command::NodeJob => node::job_main(),
+        Command::Serve(arguments) => serve::main(*arguments),
+        Command::Deploy(arguments) => deploy::main(arguments),
+        Command::Send(arguments) => send::main(arguments),
+        Command::Watch(arguments) => watch::main(arguments),
+        Command::Program(arguments) => deployed::main(arguments),
+        Command::Token(command) => token::main(command),
         Command::Completions(arguments) => completions::main(arguments),
     };
     outcome.unwrap_or_else(failure::Failure::report)

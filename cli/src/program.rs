@@ -53,7 +53,7 @@ impl CompileFlags {
     }
 }
 
-fn show_warnings(compiled: &language::Compiled) {
+pub fn show_warnings(compiled: &language::Compiled) {
     if !compiled.warnings.is_empty() {
         console::say(compiled.warnings.render(console::colour()).trim_end());
     }

@@ -23,7 +23,7 @@ pub use format::{InputFormat, OutputFormat};
 pub use infer::infer;
 pub use options::{DecimalMark, Location, ReadOptions};
 pub use progress::Progress;
-pub use read::{BufferReader, FileSource, JsonDecoder, MessageReader, Stated, open};
+pub use read::{BufferReader, FileSource, JsonDecoder, MessageReader, Piece, Stated, open, split};
 pub use recording::{Recorder, Recording, is_recording};
 pub use write::{
     Destination, FileSink, OutputSpec, Tracked, create, create_tracked, is_compressed, printable, write_reject,

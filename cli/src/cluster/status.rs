@@ -113,16 +113,7 @@ pub fn main(arguments: Arguments) -> Outcome {
         serde_json::to_string(&Overview { nodes: rows.collect() }).expect("plain data") + "\n"
     } else {
         let heading = ["NODE", "ADDRESS", "STATE", "PID", "JOBS", "SLICES"].map(String::from);
-        table(&[heading].into_iter().chain(rows.map(|row| row.cells())).collect::<Vec<_>>())
+        console::aligned(&[heading].into_iter().chain(rows.map(|row| row.cells())).collect::<Vec<_>>())
     })?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn table(rows: &[[String; 6]]) -> String {
-    let widths: [usize; 6] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-    let line = |row: &[String; 6]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
 }

@@ -20,6 +20,7 @@ mod reading;
 pub(crate) mod row;
 mod single;
 pub(crate) mod sniff;
+mod split;
 pub(crate) mod survey;
 mod unpack;
 
@@ -37,6 +38,7 @@ pub use message::MessageReader;
 use pipeline::Pipeline;
 pub(crate) use reading::{Opened, Reading, Stop};
 pub use single::JsonDecoder;
+pub use split::{Piece, split};
 
 use crate::{Location, Progress, ReadOptions};
 
