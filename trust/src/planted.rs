@@ -1,0 +1,55 @@
+//! Mistakes that tests can switch on, to show that the simulator finds them. Other builds have no switch.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bug {
+    // Hashes.
+    XorHistory,
+    ArrivalOrder,
+    // Sealing.
+    SealAtAnyMark,
+    NeverSealByClock,
+    ForgetSealed,
+    // One result.
+    AcceptWithoutAcknowledgements,
+    AcknowledgeAfterReport,
+    IgnoreCertificate,
+    TrustOneAgreed,
+    // Conflicts.
+    DropConflicts,
+    AllowNameTwice,
+    UncheckedBody,
+    // Missing alerts.
+    NeverAsk,
+    NeverJoin,
+    UncheckedEvidence,
+    // Bounds.
+    SynchroniseAgain,
+    NoProducerLimit,
+    NoSynchronisationLimit,
+    // Authentication.
+    UncheckedMac,
+    UncheckedSignature,
+    AnyoneOwns,
+    // Agreement.
+    SmallQuorum,
+    IgnoreLock,
+    ForgetPrepare,
+    NoViewChange,
+    KeepWholeLog,
+    UncheckedSnapshot,
+}
+
+#[cfg(not(test))]
+pub(crate) const fn planted(_: Bug) -> bool {
+    false
+}
+
+#[cfg(test)]
+thread_local! {
+    pub(crate) static PLANTED: std::cell::Cell<Option<Bug>> = const { std::cell::Cell::new(None) };
+}
+
+#[cfg(test)]
+pub(crate) fn planted(bug: Bug) -> bool {
+    PLANTED.get() == Some(bug)
+}
