@@ -42,12 +42,17 @@ impl Task {
         });
         Task { handle: task.abort_handle(), gone }
     }
+
+    /// Gives it some time to end by itself.
+    pub fn wait(&self, longest: Duration) {
+        let _ = self.gone.recv_timeout(longest);
+    }
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
         self.handle.abort();
         // Its port is then free for whoever opens the address next.
-        let _ = self.gone.recv_timeout(ANSWER_WITHIN);
+        self.wait(ANSWER_WITHIN);
     }
 }

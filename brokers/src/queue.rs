@@ -77,6 +77,11 @@ impl<Mark: Copy> Queue<Mark> {
         Ok(contents.mark)
     }
 
+    pub fn discard(&self) {
+        self.contents.lock().unwrap().messages.clear();
+        self.emptied.notify_waiters();
+    }
+
     /// Deals with the error that ended a connection. Returns, after a pause, whether to make another.
     pub async fn recover(&self, error: Error, health: &Health, backoff: &mut Backoff) -> bool {
         self.update(|contents| contents.progress = Progress::Disconnected);

@@ -12,7 +12,7 @@ use rumqttc::v5::{AsyncClient, Event, EventLoop};
 use tokio::sync::watch;
 
 use super::{connect, explain, new_client_name, options};
-use crate::background::{Task, block_on, in_time};
+use crate::background::{ANSWER_WITHIN, Task, block_on, in_time};
 use crate::inlet::Source;
 use crate::position::{Place, report_gap};
 use crate::queue::{Contents, Queue};
@@ -31,7 +31,7 @@ pub struct Subscriber {
     received: u64,
     /// When there was last a message, an acknowledgement or an outage.
     stirred: Instant,
-    _reading: Task,
+    reading: Task,
 }
 
 struct Shared {
@@ -95,7 +95,9 @@ impl Session {
     async fn run(mut self, shared: &Shared) -> Result<Infallible> {
         let reading = async {
             loop {
-                if let Event::Incoming(Packet::Publish(publish)) = self.events.poll().await.map_err(explain)? {
+                if let Event::Incoming(Packet::Publish(publish)) = self.events.poll().await.map_err(explain)?
+                    && !shared.closing.load(Ordering::SeqCst)
+                {
                     shared.queue.push(|contents| add(contents, &publish, &self.unacknowledged)).await;
                 }
             }
@@ -103,14 +105,17 @@ impl Session {
         let acknowledging = async {
             let mut acknowledged = shared.acknowledged.subscribe();
             loop {
-                let safe = *acknowledged.borrow_and_update();
+                // In this order, a close is never seen without the last acknowledgement.
+                acknowledged.mark_unchanged();
+                let is_closing = shared.closing.load(Ordering::SeqCst);
+                let safe = *acknowledged.borrow();
                 let next = self.unacknowledged.lock().unwrap().pop_front_if(|(offset, _)| *offset <= safe);
                 match next {
                     Some((_, pkid)) => {
                         let message = Publish { qos: QoS::AtLeastOnce, pkid, ..Publish::default() };
                         self.client.ack(&message).await.map_err(Error::transient)?;
                     }
-                    None if shared.closing.load(Ordering::SeqCst) => {
+                    None if is_closing => {
                         self.client.disconnect().await.map_err(Error::transient)?;
                         // The broker closes the connection once it has read all before this.
                         std::future::pending().await
@@ -158,7 +163,7 @@ impl Subscriber {
         });
         let session = block_on(Session::open(&shared, resuming))?;
         let reading = Task::spawn(keep_reading(session, shared.clone(), health.clone()));
-        Ok(Subscriber { shared, received, stirred: Instant::now(), _reading: reading })
+        Ok(Subscriber { shared, received, stirred: Instant::now(), reading })
     }
 }
 
@@ -196,8 +201,10 @@ impl Drop for Subscriber {
     fn drop(&mut self) {
         self.shared.closing.store(true, Ordering::SeqCst);
         self.shared.acknowledged.send_modify(|_| {});
-        block_on(async {
-            let _ = tokio::time::timeout(Duration::from_secs(2), self.shared.acknowledged.closed()).await;
-        });
+        // The task may be waiting for room.
+        self.shared.queue.discard();
+        if self.shared.queue.update(|contents| contents.progress) != Progress::Disconnected {
+            self.reading.wait(ANSWER_WITHIN);
+        }
     }
 }

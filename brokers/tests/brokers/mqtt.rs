@@ -63,3 +63,18 @@ fn a_retained_message_comes_once_and_may_be_large() {
     broker.publish("t", 0, ["next"]);
     assert!(take(&mut inlet, 1) == ["next"]);
 }
+
+#[test]
+fn a_clean_stop_amid_a_backlog_repeats_nothing() {
+    let broker = broker!(Mqtt);
+    let address = broker.address("t", "");
+    let (mut stored, mut texts) = (Inlet::open(&address, None).unwrap().position().clone(), Vec::new());
+    for round in 0..30 {
+        broker.publish("t", 0, events(100 * round..100 * (round + 1)));
+        let mut inlet = Inlet::open(&address, Some(&stored)).unwrap();
+        texts.extend(take(&mut inlet, 1));
+        acknowledge(&mut inlet);
+        stored = inlet.position().clone();
+    }
+    assert_eq!(texts, events(0..texts.len() as u64));
+}
