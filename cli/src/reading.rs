@@ -67,7 +67,7 @@ pub fn refuse_address(path: &Path) -> Result<(), Failure> {
     let is_scheme = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
     match path.to_str().and_then(|text| text.split_once("://")) {
         Some((scheme, _)) if is_scheme(scheme) => Err(Failure::Usage(format!(
-            "`{scheme}://` addresses are not supported; give a file, or `-` with a pipe to or from a client"
+            "`{scheme}://` addresses are not supported here; give a file, or `-` with a pipe to or from a client"
         ))),
         _ => Ok(()),
     }

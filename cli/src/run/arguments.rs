@@ -25,14 +25,14 @@ pub struct Arguments {
     #[arg(value_name = "SOURCE", value_hint = ValueHint::FilePath)]
     pub sources: Vec<PathBuf>,
 
-    /// A file, or `-` for standard input; may be repeated [default: -]
+    /// A file, an address such as `kafka://HOST/TOPIC`, or `-` for standard input; may be repeated [default: -]
     ///
     /// Without a name it feeds the inputs that no other source names. If those are several, each
     /// record's `stream` field says which it is for.
     #[arg(short, long, value_name = "[NAME=]SOURCE", value_hint = ValueHint::FilePath)]
     pub input: Vec<PathBuf>,
 
-    /// A file, or `-` for standard output; may be repeated [default: -]
+    /// A file, an address, or `-` for standard output; may be repeated [default: -]
     ///
     /// Without a name it takes every output, with a `stream` field if there are several. If all
     /// have names, the other outputs are not written.
@@ -55,6 +55,10 @@ pub struct Arguments {
     /// Write each rejected record here, with its place and cause, as JSON Lines
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub rejects: Option<PathBuf>,
+
+    /// Save the sequence here; as a source, that file gives the same output again
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub record: Option<PathBuf>,
 
     /// Stop at the first rejected record
     #[arg(long)]

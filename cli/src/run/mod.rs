@@ -1,39 +1,46 @@
 //! `tappet run`. Everything that can be checked is checked before any output file is touched.
 
+mod addresses;
 mod arguments;
 mod files;
+mod live;
 mod monitor;
+mod plan;
+mod record;
 mod rejects;
 mod routes;
+mod sinks;
 mod sources;
 mod state;
 mod stop;
 mod summary;
+mod writer;
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use indicatif::ProgressBar;
 use tappet::Program;
 use tappet::internal::cluster::driver::{Driver, Notice};
-use tappet::internal::connectors::{self, Destination, OutputSpec};
+use tappet::internal::connectors::Destination;
 use tappet::internal::engine::checkpoint::Recipe;
-use tappet::internal::events::Position;
-use tappet::internal::{self, Job, Sink, ir};
+use tappet::internal::{self, Job};
 
 pub use self::arguments::Arguments;
+use self::live::Live;
 use self::monitor::Monitor;
+use self::plan::Plan;
 use self::rejects::Rejects;
-use self::routes::Route;
 pub use self::routes::input_routes;
 use self::state::State;
 use self::stop::Stop;
 use self::summary::Summary;
 use crate::failure::{Failure, Outcome, REJECTED};
-use crate::reading::{self, is_dash};
+use crate::reading::is_dash;
 use crate::{console, spread};
 
 pub fn main(arguments: Arguments) -> Outcome {
@@ -42,34 +49,33 @@ pub fn main(arguments: Arguments) -> Outcome {
     let (program, recipe) = compile(&arguments, state.as_mut())?;
     let executable = internal::executable(&program);
     let ir = executable.program();
-
-    let given = [&arguments.input[..], &arguments.sources].concat();
-    let inputs = routes::input_routes(&given, &program.inputs().collect::<Vec<_>>())?;
-    let outputs = routes::output_routes(&arguments.output, &program.outputs().collect::<Vec<_>>())?;
-    let rejects_path = arguments.rejects.as_deref();
-    rejects_path.map(reading::refuse_address).transpose()?;
-    let logs = [("--rejects", rejects_path), ("--timeline", arguments.spread.timeline.as_deref())];
-    let logs: Vec<_> = logs.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect();
-    files::refuse_clashes(&arguments.program, &inputs, &outputs, &logs)?;
-    if arguments.output_format.is_none() {
-        outputs.iter().try_for_each(|route| files::refuse_foreign_format(&route.path))?;
-    }
+    let plan = Plan::new(&arguments, &program, state.as_ref())?;
+    let Plan { inputs, outputs, .. } = &plan;
     let cluster = arguments.spread.read()?;
-    state.as_mut().map(|state| state.check(ir, &outputs)).transpose()?;
-    files::check_writable(outputs.iter().map(|route| route.path.as_path()).chain(logs.iter().map(|log| log.1)))?;
+    state.as_mut().map(|state| state.check(ir, &plan)).transpose()?;
+    files::check_writable(plan.written_files(&arguments))?;
 
-    let live = arguments.follow || ir.inputs.iter().any(|input| input.spec.live);
     let stop = Arc::new(Stop::default());
-    // With checkpoints a signal just ends the process, so that the run can be resumed.
-    if live && state.is_none() {
+    // A run that can be resumed, or that another driver goes on with, must not close its windows: a signal just ends it.
+    if plan.is_live && state.is_none() && !plan.is_shared {
         stop.clone().on_signal();
     }
-    sources::rehearse(&arguments, executable, &inputs)?;
+    if addresses::any(inputs) || addresses::any(outputs) {
+        addresses::show_warnings();
+    }
+    sources::rehearse(&arguments, executable, &plan)?;
 
     let mut job = Job::default();
     job.options = arguments.options();
-    let (opened, sources): (Vec<_>, Vec<_>) = sources::open_all(&arguments, ir, &inputs, &stop)?.into_iter().unzip();
-    job.sources = opened;
+    let stored = state.as_ref().map(State::stored);
+    let live = plan.has_feed.then(|| Live::open(&arguments, ir, inputs, stored, plan.is_shared, stop.clone()));
+    let (live, sources) = (live.transpose()?, &mut Vec::new());
+    match &live {
+        Some(live) => sources.clone_from(&live.progress),
+        None => (job.sources, *sources) = sources::open_all(&arguments, ir, &plan, &stop)?.into_iter().unzip(),
+    }
+    let overtaken = live.as_ref().map(|live| live.overtaken.clone()).unwrap_or_default();
+    let outlets = sinks::connect(&plan, &recipe, live.as_ref().map_or(0, Live::origin), state.as_ref())?;
     let bar = ProgressBar::hidden();
     let mut tell = |notice| match notice {
         Notice::News(_) if arguments.quiet => {}
@@ -78,13 +84,21 @@ pub fn main(arguments: Arguments) -> Outcome {
     let settings = arguments.spread.settings(arguments.workers());
     let connect = |cluster| Driver::connect(cluster, (executable, &recipe), &job.options, &settings, &mut tell);
     let driver = cluster.map(connect).transpose()?;
-    let sink = |(index, route)| create(&arguments, ir, route, state.as_ref().map(|state| state.position(index)));
-    job.sinks = outputs.iter().enumerate().map(sink).collect::<Result<_, _>>()?;
-    let from = state.as_ref().and_then(|state| state.position(outputs.len()));
-    let rejects = Rejects::create(rejects_path, from.as_ref(), arguments.strict, bar.clone())?;
-    let rejects = Arc::new(Mutex::new(rejects));
+
+    let position = |index| state.as_ref().map(|state| state.position(index));
+    let sink = |(index, route)| sinks::create(&arguments, ir, route, position(index));
+    job.sinks = outputs.iter().zip(outlets).enumerate().map(sink).collect::<Result<_, _>>()?;
+    let (rejects_path, from) = (arguments.rejects.as_deref(), position(outputs.len()).flatten());
+    let rejects = Arc::new(Mutex::new(Rejects::create(rejects_path, from.as_ref(), arguments.strict, bar.clone())?));
     let handler = rejects.clone();
     job.on_reject = Some(Box::new(move |reject| handler.lock().expect("no holder panics").add(reject)));
+    let mut markers = Vec::from_iter(Rejects::marker(&rejects));
+    if let Some(path) = &arguments.record {
+        let from = position(outputs.len() + markers.len()).flatten().zip(state.as_ref().and_then(State::step));
+        let (on_batch, marker) = record::create(path, ir, from)?;
+        job.on_batch = Some(on_batch);
+        markers.push(marker);
+    }
 
     let typing = inputs.iter().any(|route| is_dash(&route.path)) && io::stdin().is_terminal();
     if typing && !arguments.quiet {
@@ -92,26 +106,29 @@ pub fn main(arguments: Arguments) -> Outcome {
     }
     let shares_screen =
         outputs.iter().any(|route| is_dash(&route.path)) && (io::stdout().is_terminal() || files::stdout_is_pipe());
-    let show_bar = io::stderr().is_terminal() && !(arguments.quiet || live || typing || shares_screen);
-    let run = |job| match driver {
-        Some(driver) => driver.run(executable, job, &mut tell).map(|outcome| outcome.report),
-        None => executable.run(job),
+    let show_bar = io::stderr().is_terminal() && !(arguments.quiet || plan.is_live || typing || shares_screen);
+    let read_before = live.as_ref().map(Live::reports);
+    let run = |mut job: Job| {
+        job.feed = live.map(|live| live.start(job.checkpoints.clone())).transpose()?;
+        match driver {
+            Some(driver) => driver.run(executable, job, &mut tell).map(|outcome| outcome.report),
+            None => executable.run(job),
+        }
     };
     let run = || match state {
         Some(state) => {
-            state.warn_of_streams(outputs.iter().map(|route| route.path.as_path()).chain(rejects_path));
-            state.run(ir, job, Rejects::marker(&rejects).into_iter().collect(), run)
+            state.warn_of_streams(outputs);
+            state.run(ir, job, markers, read_before, run)
         }
         None => run(job),
     };
-    let outcome = Monitor { sources: &sources, rejects: &rejects, bar: bar.clone(), show_bar }.watch(run);
+    let outcome = Monitor { sources, rejects: &rejects, bar: bar.clone(), show_bar }.watch(run);
     let flushed = rejects.lock().expect("no holder panics").flush();
     let report = outcome?;
     flushed?;
 
-    let elapsed = started.elapsed();
-    Summary { arguments: &arguments, program: ir, report: &report, sources: &sources, outputs: &outputs, elapsed }
-        .show();
+    let (elapsed, overtaken) = (started.elapsed(), overtaken.load(Ordering::Relaxed));
+    Summary { arguments: &arguments, program: ir, report: &report, sources, plan: &plan, overtaken, elapsed }.show();
     Ok(if report.rejected.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REJECTED) })
 }
 
@@ -133,25 +150,4 @@ fn compile(arguments: &Arguments, state: Option<&mut State<'_>>) -> Result<(Prog
 
 fn destination(path: &Path) -> Destination {
     if is_dash(path) { Destination::Stdout } else { Destination::File(path.to_owned()) }
-}
-
-/// A run that takes checkpoints has `tracking`, which holds the sink's position if it resumes.
-fn create(
-    arguments: &Arguments,
-    program: &ir::Program,
-    route: &Route,
-    tracking: Option<Option<Position>>,
-) -> io::Result<Box<dyn Sink>> {
-    let spec = |&index: &usize| {
-        let ir::Output { name, stream } = &program.outputs[index];
-        OutputSpec { index, name: name.clone(), event: program.streams[*stream].event.clone() }
-    };
-    let specs: Vec<OutputSpec> = route.streams.iter().map(spec).collect();
-    let (destination, format) = (destination(&route.path), arguments.output_format);
-    let sink = match tracking {
-        Some(from) => connectors::create_tracked(destination, &specs, format, from.as_ref())?,
-        None => connectors::create(destination, &specs, format)?,
-    };
-    sink.notices().iter().for_each(|notice| console::warning(notice));
-    Ok(Box::new(sink))
 }

@@ -4,15 +4,40 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use tappet_brokers::Address;
+
 use super::files::Identity;
 use crate::console::{self, listed};
 use crate::failure::Failure;
 use crate::reading::{is_dash, refuse_address};
 
-/// A file or `-`, with some of the program's inputs or outputs, in declaration order.
+/// A file, an address or `-`, with some of the program's inputs or outputs, in declaration order.
 pub struct Route {
+    /// For an address, as it may be shown: without its secrets.
     pub path: PathBuf,
+    pub address: Option<Address>,
     pub streams: Vec<usize>,
+}
+
+impl Route {
+    /// `check` says whether an address can play this part.
+    fn new(
+        path: PathBuf,
+        streams: Vec<usize>,
+        check: fn(&Address) -> tappet_brokers::Result<()>,
+    ) -> Result<Route, Failure> {
+        let Some(text) = path.to_str().filter(|text| Address::is_address(text)) else {
+            return refuse_address(&path).map(|()| Route { path, address: None, streams });
+        };
+        let address = Address::parse(text).and_then(|address| check(&address).map(|()| address));
+        let address = address.map_err(|error| Failure::Usage(error.to_string()))?;
+        Ok(Route { path: address.to_string().into(), address: Some(address), streams })
+    }
+
+    /// Its path or `-`, unless it is an address.
+    pub fn file(&self) -> Option<&Path> {
+        self.address.is_none().then_some(&self.path)
+    }
 }
 
 pub fn input_routes(given: &[PathBuf], names: &[&str]) -> Result<Vec<Route>, Failure> {
@@ -29,11 +54,10 @@ pub fn input_routes(given: &[PathBuf], names: &[&str]) -> Result<Vec<Route>, Fai
         return Err(Failure::Usage(message.to_owned()));
     }
     let shared = if unnamed.is_empty() { all().collect() } else { unnamed };
-    let route = |(named, path): (Option<usize>, PathBuf)| Route {
-        path,
-        streams: named.map_or_else(|| shared.clone(), |input| vec![input]),
+    let route = |(named, path): (Option<usize>, PathBuf)| {
+        Route::new(path, named.map_or_else(|| shared.clone(), |input| vec![input]), Address::check_source)
     };
-    Ok(given.into_iter().map(route).collect())
+    given.into_iter().map(route).collect()
 }
 
 /// Outputs that are sent to one file, under whatever names, share one route.
@@ -42,17 +66,19 @@ pub fn output_routes(given: &[PathBuf], names: &[&str]) -> Result<Vec<Route>, Fa
     let mut routes: Vec<Route> = Vec::new();
     for (named, path) in split_all(given, names, "output", in_folder)? {
         let streams = named.map_or(0..names.len(), |output| output..output + 1);
-        let identity = Identity::of_output(&path);
+        let new = Route::new(path, streams.collect(), Address::check_sink)?;
+        let identity = new.file().and_then(Identity::of_output);
         let same = |route: &&mut Route| {
-            route.path == path || identity.is_some() && Identity::of_output(&route.path) == identity
+            route.path == new.path && route.address == new.address
+                || identity.is_some() && Identity::of_output(&route.path) == identity
         };
         match routes.iter_mut().find(same) {
             Some(route) => {
-                route.streams.extend(streams);
+                route.streams.extend(new.streams);
                 route.streams.sort_unstable();
                 route.streams.dedup();
             }
-            None => routes.push(Route { path, streams: streams.collect() }),
+            None => routes.push(new),
         }
     }
     Ok(routes)
@@ -80,7 +106,7 @@ fn split_all(
         if path.as_os_str().is_empty() {
             return Err(Failure::Usage(format!("`--{kind} {}` names no file", whole.display())));
         }
-        refuse_address(path).map(|()| (named, path.to_owned()))
+        Ok((named, path.to_owned()))
     };
     if given.is_empty() { Ok(vec![(None, "-".into())]) } else { given.iter().map(split).collect() }
 }

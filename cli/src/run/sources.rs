@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
-use tappet::internal::connectors::{self, FileSource, Progress};
+use tappet::internal::connectors::{self, FileSource, Progress, Recording};
 use tappet::internal::events::{Block, SourceError};
 use tappet::internal::{Executable, Job, Source, ir};
 
 use super::Arguments;
+use super::plan::Plan;
 use super::routes::Route;
 use super::stop::Stop;
 use crate::console;
@@ -84,11 +85,11 @@ impl Source for RunSource {
 }
 
 /// Runs the job with empty sources and no sinks, so that the engine finds any fault in its set-up.
-pub fn rehearse(arguments: &Arguments, executable: &Executable, routes: &[Route]) -> Result<(), Failure> {
+pub fn rehearse(arguments: &Arguments, executable: &Executable, plan: &Plan) -> Result<(), Failure> {
     let mut job = Job::default();
     job.options = arguments.options();
     job.options.until = None;
-    for route in routes {
+    for route in plan.inputs.iter().filter(|_| !plan.is_replay) {
         job.sources.push(Box::new(RunSource::empty(arguments, executable.program(), route, Arc::default())));
     }
     Ok(executable.run(job).map(drop)?)
@@ -97,27 +98,43 @@ pub fn rehearse(arguments: &Arguments, executable: &Executable, routes: &[Route]
 pub fn open_all(
     arguments: &Arguments,
     program: &ir::Program,
-    routes: &[Route],
+    plan: &Plan,
     stop: &Arc<Stop>,
 ) -> Result<Vec<Opened>, Failure> {
+    if plan.is_replay {
+        let specs = program.inputs.iter().map(|input| input.spec.clone()).collect();
+        let recording = Recording::open(reading::location(&plan.inputs[0].path)?, specs);
+        let mut recording = recording.map_err(|error| Failure::Usage(error.0))?;
+        recording.wait_for_start().map_err(|error| Failure::Failed(error.0))?;
+        let progress = recording.progress();
+        return Ok(vec![(Box::new(recording), progress)]);
+    }
+    plan.inputs.iter().map(|route| open(arguments, program, route, plan.inputs.len(), stop)).collect()
+}
+
+/// Opens a file or pipe, which is one of so many `sources`.
+pub fn open(
+    arguments: &Arguments,
+    program: &ir::Program,
+    route: &Route,
+    sources: usize,
+    stop: &Arc<Stop>,
+) -> Result<Opened, Failure> {
     let mut options = arguments.read.options();
-    let share = NonZeroUsize::new(PARSERS_MAX / routes.len()).unwrap_or(NonZeroUsize::MIN);
+    let share = NonZeroUsize::new(PARSERS_MAX / sources).unwrap_or(NonZeroUsize::MIN);
     options.threads = arguments.options().workers.min(share);
-    let open = |route: &Route| {
-        let mut source = RunSource::empty(arguments, program, route, stop.clone());
-        options.follow = source.followed;
-        let specs: Vec<_> = route.streams.iter().map(|&input| (input, &program.inputs[input].spec)).collect();
-        let file = connectors::open(reading::location(&route.path)?, &specs, &options)
-            .map_err(|error| Failure::Usage(error.0))?;
-        let progress = file.progress();
-        source.file = Some(file);
-        // Anything but a whole file may keep us waiting.
-        if !source.followed && !is_dash(&route.path) && route.path.is_file() {
-            let outcome = source.read_ahead();
-            progress.take_notices().iter().for_each(|notice| console::warning(notice));
-            outcome.map_err(|error| Failure::Failed(error.0))?;
-        }
-        Ok((Box::new(source) as Box<dyn Source>, progress))
-    };
-    routes.iter().map(open).collect()
+    let mut source = RunSource::empty(arguments, program, route, stop.clone());
+    options.follow = source.followed;
+    let specs: Vec<_> = route.streams.iter().map(|&input| (input, &program.inputs[input].spec)).collect();
+    let file =
+        connectors::open(reading::location(&route.path)?, &specs, &options).map_err(|error| Failure::Usage(error.0))?;
+    let progress = file.progress();
+    source.file = Some(file);
+    // Anything but a whole file may keep us waiting.
+    if !source.followed && !is_dash(&route.path) && route.path.is_file() {
+        let outcome = source.read_ahead();
+        progress.take_notices().iter().for_each(|notice| console::warning(notice));
+        outcome.map_err(|error| Failure::Failed(error.0))?;
+    }
+    Ok((Box::new(source), progress))
 }

@@ -6,13 +6,17 @@ use std::path::Path;
 use clap::{Args, ValueHint};
 use tappet::Program;
 use tappet::internal::connectors::is_compressed;
+use tappet::internal::engine::InputReport;
 use tappet::internal::engine::checkpoint::{Checkpoint, Checkpointer, Every, Marker, Purpose, Recipe, Store};
 use tappet::internal::events::time::{duration_text, time_text};
 use tappet::internal::events::{Position, Step};
 use tappet::internal::{self, Job, Report, RunError, Until, ir};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::Arguments;
+use super::live::Stored;
+use super::plan::Plan;
 use super::routes::Route;
+use super::{Arguments, addresses, writer};
 use crate::console::{self, counted};
 use crate::failure::Failure;
 use crate::reading::is_dash;
@@ -69,39 +73,74 @@ impl<'a> State<'a> {
     }
 
     /// Refuses outputs that cannot be resumed, and flags that are not those of the checkpoint.
-    pub fn check(&mut self, program: &ir::Program, outputs: &[Route]) -> Result<(), Failure> {
-        if let Some(route) = outputs.iter().find(|route| is_compressed(&route.path)) {
+    pub fn check(&mut self, program: &ir::Program, plan: &Plan) -> Result<(), Failure> {
+        let outputs = &plan.outputs;
+        if let Some(route) = outputs.iter().find(|route| route.file().is_some_and(is_compressed)) {
             return Err(Failure::Usage(format!(
                 "`--state` cannot resume a compressed output such as {}; compress it after the run",
                 route.path.display()
             )));
         }
-        self.purpose.settings = settings(self.arguments, program, outputs);
+        self.purpose.settings = settings(self.arguments, program, plan);
         let Some(saved) = &self.saved else { return Ok(()) };
         if let Some(change) = difference(&saved.purpose().settings, &self.purpose.settings, str::to_owned) {
             return Err(self.refuse(change));
         }
-        match saved.positions().len() == outputs.len() + usize::from(self.arguments.rejects.is_some()) {
+        match saved.positions().len() == outputs.len() + self.logs().count() {
             true => Ok(()),
             false => Err(self.refuse("the outputs have changed".to_owned())),
         }
     }
 
-    /// Where the sink with this number goes on from. The rejects file comes after the sinks.
+    /// The files beside the outputs whose positions a checkpoint has, in order.
+    fn logs(&self) -> impl Iterator<Item = &'a Path> + use<'a> {
+        [&self.arguments.rejects, &self.arguments.record].into_iter().filter_map(Option::as_deref)
+    }
+
+    pub fn admits_feed(&self) -> bool {
+        self.saved.as_ref().is_none_or(|saved| saved.feed().is_some())
+    }
+
+    pub fn stored(&self) -> Stored<'_> {
+        let (folder, saved) = (self.folder, self.saved.as_ref());
+        Stored {
+            folder,
+            saved: saved.and_then(Checkpoint::feed),
+            is_finished: saved.is_some_and(Checkpoint::is_finished),
+        }
+    }
+
+    /// That of the checkpoint, if there is one.
+    pub fn step(&self) -> Option<Step> {
+        self.saved.as_ref().map(Checkpoint::step)
+    }
+
+    /// The name under which the run numbers the messages that it sends.
+    pub fn writer(&self) -> Result<String, Failure> {
+        let purpose = [self.purpose.recipe.to_bytes(), format!("{:?}", self.purpose.settings).into_bytes()].concat();
+        writer::load_or_make(self.folder, xxh3_64(&purpose), self.saved.is_some())
+    }
+
+    /// Where the sink with this number goes on from. The rejects file and the recording come after the sinks.
     pub fn position(&self, index: usize) -> Option<Position> {
         self.saved.as_ref()?.positions().into_iter().nth(index)
     }
 
-    /// Has `run` go on from the checkpoint, unless that is of a run that finished.
+    /// Has `run` go on from the checkpoint, unless that is of a run that finished. A feed says what it had `read`.
     pub fn run(
         mut self,
         program: &ir::Program,
         mut job: Job,
         markers: Vec<Marker>,
+        read: Option<Vec<InputReport>>,
         run: impl FnOnce(Job) -> Result<Report, RunError>,
     ) -> Result<Report, RunError> {
         if let Some(saved) = self.saved.as_ref().filter(|saved| saved.is_finished()) {
-            let report = saved.confirm(&program.inputs, job.sources, &job.options)?;
+            let mut report = saved.report();
+            report.inputs = match read {
+                Some(read) => read,
+                None => saved.confirm(&program.inputs, job.sources, &job.options)?.inputs,
+            };
             console::warning(&format!(
                 "the run in {} has already finished; nothing was written",
                 self.folder.display()
@@ -121,9 +160,11 @@ impl<'a> State<'a> {
     }
 
     /// Says where each output that cannot be put back, such as a pipe, goes on from.
-    pub fn warn_of_streams<'p>(&self, paths: impl Iterator<Item = &'p Path>) {
+    pub fn warn_of_streams(&self, outputs: &[Route]) {
         let Some(saved) = self.saved.as_ref().filter(|saved| !saved.is_finished()) else { return };
-        for (path, position) in paths.zip(saved.positions()).filter(|(path, _)| is_dash(path) || !path.is_file()) {
+        let paths = outputs.iter().map(Route::file).chain(self.logs().map(Some)).zip(saved.positions());
+        for (path, position) in paths {
+            let Some(path) = path.filter(|path| is_dash(path) || !path.is_file()) else { continue };
             let name = if is_dash(path) { "standard output".to_owned() } else { path.display().to_string() };
             let bytes = position.bytes;
             console::warning(&format!("{name} goes on after its first {bytes} bytes, and repeats any that followed"));
@@ -152,18 +193,30 @@ fn difference(saved: &[(String, String)], now: &[(String, String)], flag: impl F
 }
 
 /// Flags for reading are left out, because the digest of the input covers them. Files may move between folders.
-fn settings(arguments: &Arguments, program: &ir::Program, outputs: &[Route]) -> Vec<(String, String)> {
+fn settings(arguments: &Arguments, program: &ir::Program, plan: &Plan) -> Vec<(String, String)> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let route = |route: &Route| {
         let streams: Vec<_> = route.streams.iter().map(|&output| program.outputs[output].name.as_str()).collect();
-        format!("{}={}", streams.join(","), name(&route.path))
+        format!(
+            "{}={}",
+            streams.join(","),
+            route.address.as_ref().map_or_else(|| name(&route.path), addresses::identity)
+        )
     };
+    let source = |route: &Route| {
+        let streams: Vec<_> = route.streams.iter().map(|&input| program.inputs[input].spec.name.as_str()).collect();
+        format!("{}={}", streams.join(","), route.address.as_ref().map_or("FILE".to_owned(), addresses::identity))
+    };
+    let writers = plan.outputs.iter().filter_map(|route| route.address.as_ref()?.writer()).collect::<Vec<_>>();
     let until = arguments.options().until.map(|until| match until {
         Until::Time(time) => time_text(time),
         Until::After(span) => format!("+{}", duration_text(span)),
     });
     let settings = [
-        ("--output", Some(outputs.iter().map(route).collect::<Vec<_>>().join(" "))),
+        ("--input", plan.has_feed.then(|| plan.inputs.iter().map(source).collect::<Vec<_>>().join(" "))),
+        ("writer", plan.is_shared.then(|| writers.join(" "))),
+        ("--record", arguments.record.as_deref().map(name)),
+        ("--output", Some(plan.outputs.iter().map(route).collect::<Vec<_>>().join(" "))),
         ("--output-format", arguments.output_format.map(|format| format.to_string())),
         ("--rejects", arguments.rejects.as_deref().map(name)),
         ("--follow", arguments.follow.then(|| "on".to_owned())),

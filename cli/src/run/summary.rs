@@ -8,8 +8,8 @@ use tappet::internal::events::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND, dur
 use tappet::internal::{Report, ir};
 
 use super::Arguments;
+use super::plan::Plan;
 use super::rejects::SHOWN_MAX;
-use super::routes::Route;
 use crate::console::{self, counted, grouped};
 
 pub struct Summary<'a> {
@@ -17,7 +17,9 @@ pub struct Summary<'a> {
     pub program: &'a ir::Program,
     pub report: &'a Report,
     pub sources: &'a [Arc<Progress>],
-    pub outputs: &'a [Route],
+    pub plan: &'a Plan,
+    /// The events that ran after the clock had passed them.
+    pub overtaken: u64,
     pub elapsed: Duration,
 }
 
@@ -32,7 +34,7 @@ impl Summary<'_> {
         let Summary { program, report, .. } = self;
         let read =
             program.inputs.iter().zip(&report.inputs).map(|(input, read)| (input.spec.name.as_str(), read.events));
-        let is_written = |output: &usize| self.outputs.iter().any(|route| route.streams.contains(output));
+        let is_written = |output: &usize| self.plan.outputs.iter().any(|route| route.streams.contains(output));
         let written = (0..program.outputs.len()).filter(is_written);
         let written = written.map(|output| (program.outputs[output].name.as_str(), report.written[output]));
         let (read, written, seconds) =
@@ -40,6 +42,10 @@ impl Summary<'_> {
         let mut lines = vec![format!("read {read} and wrote {written} in {seconds:.2} s")];
         for source in self.sources.iter().filter(|source| source.skipped_lines() > 0) {
             lines.push(format!("skipped {} of {}", counted(source.skipped_lines(), "line"), source.name()));
+        }
+        if self.overtaken > 0 {
+            let events = counted(self.overtaken, "event");
+            lines.push(format!("{events} came after the clock had moved on; `late` makes it wait"));
         }
         if report.pending_timers > 0 {
             let timers = counted(report.pending_timers, "timer");
@@ -64,11 +70,8 @@ impl Summary<'_> {
         for (ir::Input { spec, .. }, report) in self.program.inputs.iter().zip(&self.report.inputs) {
             let Some(needed) = report.late_needed else { continue };
             let (name, late) = (&spec.name, duration_text(rounded_up(needed)));
-            let sort = if needed > DAY && !spec.live && !self.arguments.follow {
-                "; `late any` sorts a whole file"
-            } else {
-                ""
-            };
+            let sort =
+                if needed > DAY && !spec.live && !self.plan.is_live { "; `late any` sorts a whole file" } else { "" };
             lines.push(format!("`late {late}` on input `{name}` would have kept its late events{sort}"));
         }
         lines

@@ -68,8 +68,8 @@ fn a_wrong_route_is_refused_with_what_would_be_right() {
         ("--input a=- --input b=-", "only once"),
         ("--input a=", "names no file"),
         ("--input absent.jsonl", "absent.jsonl"),
-        ("--input a=kafka://broker.invalid/topic", "`kafka://` addresses are not supported"),
-        ("--output tcp://sink.invalid:1", "`tcp://` addresses are not supported"),
+        ("--input a=amqp://broker.invalid/topic", "`amqp://` addresses are not supported"),
+        ("--rejects tcp://sink.invalid:1", "`tcp://` addresses are not supported"),
     ] {
         scratch.tappet(&format!("run p.flow {flags}")).exits(2).says(words);
     }

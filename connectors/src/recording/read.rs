@@ -1,5 +1,6 @@
 //! A recording as a source. A thread reads it into blocks and ticks.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read};
 use std::mem;
 use std::path::Path;
@@ -22,6 +23,7 @@ const PARTS_AHEAD_MAX: usize = 16;
 pub struct Recording {
     inputs: Vec<usize>,
     parts: Receiver<Part>,
+    ahead: VecDeque<Part>,
     waker: Arc<Mutex<Option<Waker>>>,
     tick: Option<i64>,
     is_cut_short: bool,
@@ -70,7 +72,21 @@ impl Recording {
         };
         let spawned = thread::Builder::new().name("tappet-read".to_owned()).stack_size(STACK_BYTES).spawn(read);
         spawned.map_err(|error| SourceError(format!("{}: cannot start a thread: {error}", progress.name())))?;
-        Ok(Recording { inputs: all, parts, waker, tick: None, is_cut_short: false, progress })
+        Ok(Recording { inputs: all, parts, ahead: VecDeque::new(), waker, tick: None, is_cut_short: false, progress })
+    }
+
+    /// Waits for its first records, so that a recording that does not fit fails before any output is replaced.
+    pub fn wait_for_start(&mut self) -> Result<(), SourceError> {
+        while self.ahead.back().is_none_or(|part| matches!(part, Part::Records(block, _) if block.is_empty()))
+            && self.ahead.len() < PARTS_AHEAD_MAX
+        {
+            match self.parts.recv() {
+                Ok(Part::Failed(error)) => return Err(error),
+                Ok(part) => self.ahead.push_back(part),
+                Err(_) => break,
+            }
+        }
+        Ok(())
     }
 
     pub fn progress(&self) -> Arc<Progress> {
@@ -98,7 +114,7 @@ impl Source for Recording {
     fn poll(&mut self, waker: &Waker) -> Poll<Result<Option<Block>, SourceError>> {
         *self.waker.lock().unwrap_or_else(PoisonError::into_inner) = Some(waker.clone());
         let name = self.progress.name();
-        Poll::Ready(match self.parts.try_recv() {
+        Poll::Ready(match self.ahead.pop_front().map_or_else(|| self.parts.try_recv(), Ok) {
             Ok(Part::Records(block, tick)) => {
                 self.tick = tick;
                 Ok(Some(block))

@@ -92,7 +92,7 @@ impl Lane {
     }
 
     pub fn first_ready(&self) -> Option<i64> {
-        self.ready.front().and_then(Piece::stamp)
+        self.ready.iter().filter_map(Piece::stamp).find(|&stamp| stamp != UNDATED)
     }
 
     /// Says whether any event was accepted.

@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use tappet_events::{Block, InputSpec, Step};
 use tappet_language::ir::Input;
 
-use self::clock::Clock;
+use self::clock::{Clock, GRACE};
 use self::lane::Lane;
 use super::buffer::Piece;
 use super::builder::Builder;
@@ -121,18 +121,25 @@ impl LiveSequencer {
         if self.clock.newest() == UNDATED && self.grace() == Some(0) {
             self.clock.hear(wall);
         }
+        if self.tables_go_alone_at().is_some_and(|due| due <= self.clock.wall()) {
+            self.merge(i64::MAX);
+        }
         let Some(reached) = self.clock.run_on(self.grace()) else { return self.merge(UNDATED) };
         self.lanes.iter_mut().for_each(|lane| lane.reach(reached));
         let now = reached.saturating_sub(self.hold());
         self.merge(now);
+        let had_started = self.builder.last().now != UNDATED;
         self.builder.tick(now);
+        if !had_started {
+            self.merge(now);
+        }
     }
 
     /// The wall clock at which a tick would first let a held event pass, or bring the clock to `deadline`, if nothing
     /// is pushed until then. Earlier ticks can be left out.
     pub fn next_tick(&self, deadline: Option<i64>) -> Option<i64> {
         let (clock, grace) = (&self.clock, self.grace());
-        let first_ready = self.lanes.iter().filter_map(Lane::first_ready).min();
+        let first_ready = self.first_ready();
         let given_way = first_ready.and_then(|stamp| {
             let mut blocking = self.lanes.iter().filter(|lane| lane.ready.is_empty() && lane.bound < stamp);
             blocking.try_fold(clock.wall(), |wall, lane| Some(lane.gives_way_at(clock, stamp)?.max(wall)))
@@ -141,7 +148,13 @@ impl LiveSequencer {
         let doubted = self.lanes.iter().filter_map(|lane| Some(lane.gate.least_suspect()?.0));
         let reached = held.map(|stamp| stamp.saturating_add(self.hold())).chain(doubted).min();
         let starts = (clock.newest() == UNDATED && grace == Some(0) && deadline.is_some()).then(|| clock.wall());
-        reached.and_then(|time| clock.runs_on_to(time, grace)).into_iter().chain(given_way).chain(starts).min()
+        reached
+            .and_then(|time| clock.runs_on_to(time, grace))
+            .into_iter()
+            .chain(given_way)
+            .chain(starts)
+            .chain(self.tables_go_alone_at())
+            .min()
     }
 
     /// The caller was not watching until `wall`, as after a restart, so the time since the last call was no silence.
@@ -247,6 +260,18 @@ impl LiveSequencer {
         (!self.lanes.iter().any(|lane| lane.is_behind)).then(|| if is_timed { self.clock.grace() } else { 0 })
     }
 
+    /// The least stamp that waits, leaving out tables.
+    fn first_ready(&self) -> Option<i64> {
+        self.lanes.iter().filter_map(Lane::first_ready).min()
+    }
+
+    /// A table that comes before any event with a time waits for one, so that it runs at that time, but not for long.
+    fn tables_go_alone_at(&self) -> Option<i64> {
+        let is_alone = self.clock.newest() == UNDATED && !self.lanes.iter().any(|lane| lane.is_behind);
+        let waiting = self.lanes.iter().filter(|lane| is_alone && lane.ready_events > 0);
+        waiting.map(|lane| lane.heard.saturating_add(GRACE)).max()
+    }
+
     /// How far the clock stays behind, so that what `late` allows can still take its place.
     fn hold(&self) -> i64 {
         self.lanes.iter().filter(|lane| !lane.is_closed).map(Lane::hold).max().unwrap_or(0)
@@ -262,6 +287,7 @@ impl LiveSequencer {
     fn end_silence(&mut self, index: usize) {
         let high = self.lanes[index].gate.high();
         if high == UNDATED {
+            self.lanes[index].heard = self.clock.wall();
             return;
         }
         let (silence, wall) = (self.clock.silence(), self.clock.wall());
@@ -282,8 +308,14 @@ impl LiveSequencer {
         for index in 0..self.lanes.len() {
             self.find_head(index, &mut heads, &mut limit);
         }
-        while let Some(Reverse((_, _, index))) = heads.pop().filter(|Reverse((stamp, ..))| *stamp <= limit) {
-            self.take(index, heads.peek().map_or((i64::MAX, 0, 0), |next| next.0), limit);
+        while let Some(Reverse((stamp, _, index))) = heads.pop().filter(|Reverse((stamp, ..))| *stamp <= limit) {
+            let mut clock = UNDATED;
+            if stamp == UNDATED && self.builder.last().now == UNDATED {
+                let first = self.first_ready().filter(|&first| first <= limit);
+                let Some(start) = first.or((forced == i64::MAX).then_some(0)) else { break };
+                clock = start;
+            }
+            self.take(index, heads.peek().map_or((i64::MAX, 0, 0), |next| next.0), limit, clock);
             self.find_head(index, &mut heads, &mut limit);
         }
         for index in 0..self.lanes.len() {
@@ -306,8 +338,8 @@ impl LiveSequencer {
         }
     }
 
-    /// Moves the events at a lane's front that go before `next`.
-    fn take(&mut self, index: usize, next: Head, limit: i64) {
+    /// Moves the events at a lane's front that go before `next`, with a clock of at least `clock`.
+    fn take(&mut self, index: usize, next: Head, limit: i64, clock: i64) {
         let (lane, now) = (&mut self.lanes[index], self.builder.last().now);
         let Some(Piece::Events(span)) = lane.ready.front_mut() else { unreachable!("the lane has a head") };
         let room = self.batch_size - self.builder.size();
@@ -321,8 +353,7 @@ impl LiveSequencer {
         if span.first < now && lane.is_timed {
             self.overtaken += span.stamps().take(count).take_while(|&(stamp, _)| stamp < now).count() as u64;
         }
-        // A table does not wait for the clock to start.
-        self.builder.push(span, count, if span.first == UNDATED && now == UNDATED { 0 } else { UNDATED });
+        self.builder.push(span, count, clock);
         if count < span.len() {
             span.skip(count, reached);
         } else {

@@ -162,7 +162,13 @@ fn a_table_does_not_move_the_clock_but_a_live_input_without_times_does() {
     live.push(1, &[5]);
     live.push(0, &[OLD]);
     assert_eq!((live.story().as_str(), live.now()), ("1 2", OLD));
-    assert!(matches!(entries(&live.batches)[0], Entry::Event { time: WALL, .. }));
+    assert!(matches!(entries(&live.batches)[0], Entry::Event { time: WALL, step, .. } if step.now == at(OLD)));
+
+    let mut live = Live::new(&[late("a", 0), named("table", untimed())], &[0, 1], Duration::ZERO);
+    live.push(1, &[5]);
+    assert_eq!((live.story().as_str(), live.sequencer.next_tick(None)), ("", Some(at(1000))));
+    live.wait(1000);
+    assert_eq!(live.story(), "1");
 
     let mut live = Live::new(&[untimed()], &[0], Duration::ZERO);
     live.wall = 70;
