@@ -8,7 +8,7 @@ use tappet_events::{Reject, Rows, Step, Type};
 use tappet_language::ir::Input;
 
 use super::buffer::Lateness;
-use super::span::{Layout, Span};
+use super::span::{Layout, Span, UNDATED};
 use crate::InputReport;
 use crate::batch::{Batch, Due, Ending, Run};
 
@@ -29,6 +29,8 @@ pub struct Builder {
 struct Gathered {
     ty: Type,
     timed: bool,
+    /// If it is not timed, only rows that are `UNDATED` get the clock as their time.
+    has_own_times: bool,
     steps: Vec<Step>,
     /// How many steps the batch before had, which is the best guess for this one.
     expected: usize,
@@ -47,6 +49,7 @@ impl Builder {
         let gathered = |Input { spec, .. }: &Input| Gathered {
             ty: spec.event.clone(),
             timed: spec.timed,
+            has_own_times: false,
             steps: Vec::new(),
             expected: 0,
             parts: Vec::new(),
@@ -61,10 +64,10 @@ impl Builder {
         }
     }
 
-    /// The rows of inputs without a time have been given one, which it is to leave alone.
+    /// The rows of inputs without a time have been given one, which it is to leave alone unless it is `UNDATED`.
     #[must_use]
     pub fn with_own_times(mut self) -> Builder {
-        self.inputs.iter_mut().for_each(|input| input.timed = true);
+        self.inputs.iter_mut().for_each(|input| input.has_own_times = true);
         self
     }
 
@@ -209,7 +212,7 @@ impl Gathered {
             for (row, step) in (first_row..).zip(steps) {
                 let time_word = copy.words.len();
                 copy.push_row(&self.ty, rows.row(row));
-                if !self.timed {
+                if !self.timed && (!self.has_own_times || rows.row(row).time() == UNDATED) {
                     copy.words[time_word] = step.now as u64;
                 }
             }

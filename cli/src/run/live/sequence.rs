@@ -89,7 +89,7 @@ impl Sequence {
             Entry::Records(source, position, block) => {
                 let Reader::File(file) = &mut self.source(source)?.reader else { return Err(damaged(Malformed)) };
                 let block = block.map_or_else(|| file.repeat(position), Ok)?;
-                self.sequencer.push(&lane(source, 0), block, wall);
+                self.sequencer.push_from_file(&lane(source, 0), block, wall);
             }
             Entry::End(source) => {
                 self.source(source)?.has_ended = true;

@@ -39,7 +39,7 @@ pub struct Lane {
 enum Dating {
     Own,
     Arrival,
-    /// Its `time` is its arrival, but that does not move the clock: a table must not overtake a backlog.
+    /// It does not move the clock: a table must not overtake a backlog.
     Table,
 }
 
@@ -96,7 +96,7 @@ impl Lane {
     }
 
     /// Says whether any event was accepted.
-    pub fn admit(&mut self, mut block: Block, wall: i64) -> bool {
+    pub fn admit(&mut self, mut block: Block, wall: i64, is_file: bool) -> bool {
         assert_eq!(block.rows.len(), self.inputs.len(), "a block has rows for each of its lane's inputs");
         // Less the grace, so that it does not make timed events of the same lane late.
         let stamp = if self.is_timed { wall.saturating_sub(GRACE) } else { wall };
@@ -104,6 +104,7 @@ impl Lane {
         for (rows, &dating) in block.rows.iter_mut().zip(&self.dating) {
             given_times.push((dating == Dating::Table).then_some(UNDATED));
             if dating != Dating::Own && !rows.is_empty() {
+                let stamp = if is_file && dating == Dating::Table { UNDATED } else { stamp };
                 let rows = Arc::make_mut(rows);
                 rows.words.iter_mut().step_by(rows.width).for_each(|time| *time = stamp as u64);
             }

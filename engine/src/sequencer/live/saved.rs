@@ -207,6 +207,7 @@ pub fn restore(inputs: &[Input], options: &Options, bytes: &[u8]) -> Result<Live
             Some(fed) => {
                 let mut lane = Lane::new(&old.name, &sequencer.inputs, &fed, old.patience, old.heard)?;
                 fill(&mut lane, &sequencer.inputs, old).ok_or_else(|| unusable("is damaged"))?;
+                lane.give_way(&sequencer.clock, UNDATED, UNDATED);
                 sequencer.lanes.push(lane);
             }
             None if old.ready.stamps.is_empty() && old.held.stamps.is_empty() && old.suspects.is_empty() => {}

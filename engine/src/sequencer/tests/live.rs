@@ -263,3 +263,22 @@ fn every_record_comes_once_and_saving_at_any_point_changes_nothing() {
         assert_eq!(ids, Vec::from_iter(1..=plain.ids), "seed {seed}");
     }
 }
+
+/// Two drivers on one stream rely on this.
+#[test]
+fn how_the_records_of_one_lane_and_one_instant_are_cut_changes_nothing() {
+    let times = [0, 40, -900, 20, 1_000_000, 30, 700, 300, 1_000_000, 1_000_001, 5];
+    for hold in [0, 500] {
+        let cut_in = |length: usize| {
+            let mut live = Live::new(&[late("a", hold)], &[0], PARTITION_PATIENCE);
+            for round in 0..3 {
+                let times = times.map(|time| time + live.wall);
+                times[..6 + round * 2].chunks(length).for_each(|part| live.push(0, part));
+                live.wait(2500);
+            }
+            live.take();
+            entries(&live.batches)
+        };
+        (1..5).for_each(|length| assert_eq!(cut_in(length), cut_in(times.len())));
+    }
+}
