@@ -15,6 +15,7 @@ mod failure;
 mod fmt;
 mod graph;
 mod infer;
+mod lsp;
 mod node;
 mod program;
 mod reading;
@@ -24,6 +25,7 @@ mod send;
 mod serve;
 mod signals;
 mod spread;
+mod studio;
 mod test;
 mod token;
 mod values;
@@ -92,6 +94,12 @@ enum Command {
     /// Make, list and revoke a service's tokens
     #[command(subcommand)]
     Token(token::Command),
+    /// Compose, debug, deploy and monitor programs in a browser
+    Studio(studio::Arguments),
+    #[command(name = tappet_studio::testing::COMMAND, hide = true)]
+    StudioTests,
+    /// Be a language server for an editor, on standard input and output
+    Lsp(lsp::Arguments),
     /// Print a shell's completion script
     Completions(completions::Arguments),
 }
@@ -116,6 +124,9 @@ fn main() -> ExitCode {
         Command::Watch(arguments) => watch::main(arguments),
         Command::Program(arguments) => deployed::main(arguments),
         Command::Token(command) => token::main(command),
+        Command::Studio(arguments) => studio::main(arguments),
+        Command::StudioTests => studio::tests_main(),
+        Command::Lsp(arguments) => lsp::main(arguments),
         Command::Completions(arguments) => completions::main(arguments),
     };
     outcome.unwrap_or_else(failure::Failure::report)

@@ -38,6 +38,10 @@ pub struct Arguments {
     /// Be the node that runs in the background, and print a line once it listens
     #[arg(long, hide = true, group = "role")]
     launched: bool,
+
+    /// Print a line once it listens, and exit when standard input closes. `tappet studio` starts its nodes so
+    #[arg(long, hide = true, group = "role")]
+    tied: bool,
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
@@ -51,7 +55,13 @@ pub fn main(arguments: Arguments) -> Outcome {
         exit_on_signal();
         let claim = arguments.launched.then(|| local::claim(&cluster, node)).transpose().map_err(Failure::Failed)?;
         let mut daemon = Daemon::bind(&cluster, node).map_err(Failure::Failed)?;
-        if arguments.launched {
+        if arguments.tied {
+            std::thread::spawn(|| {
+                let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+                std::process::exit(0)
+            });
+        }
+        if arguments.launched || arguments.tied {
             let _ = console::print("listening\n");
         }
         daemon.serve()?;

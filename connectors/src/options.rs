@@ -10,6 +10,11 @@ use crate::InputFormat;
 /// Where a source's bytes are. `name` stands in messages, and its extension suggests the format.
 pub enum Location {
     File(PathBuf),
+    /// A file that messages call by another name.
+    Named {
+        name: String,
+        path: PathBuf,
+    },
     Stdin,
     Bytes {
         name: String,
@@ -27,7 +32,7 @@ impl Location {
         match self {
             Location::File(path) => path.display().to_string(),
             Location::Stdin => "stdin".to_owned(),
-            Location::Bytes { name, .. } | Location::Reader { name, .. } => name.clone(),
+            Location::Named { name, .. } | Location::Bytes { name, .. } | Location::Reader { name, .. } => name.clone(),
         }
     }
 }

@@ -28,7 +28,8 @@ pub fn main(arguments: Arguments) -> Outcome {
     }
 
     let (service, url) = (Service::open(config)?, listener.url());
-    let routes = tappet_server::api(&service, &guard, &limits, Default::default());
+    let routes = tappet_server::api(&service, &guard, &limits, tappet_studio::served());
+    let routes = routes.merge(guard.public(tappet_studio::page(None)));
     let served = listener.serve(routes, &limits).map(|server| {
         wait(signals, &service, &url);
         tracing::info!("stopping");

@@ -54,7 +54,7 @@ impl Reading {
         let name = location.name();
         let encoding = check(options).map_err(SourceError)?;
         let (opened, size) = match location {
-            Location::File(path) => {
+            Location::File(path) | Location::Named { path, .. } => {
                 open_file(path).map_err(|error| SourceError(format!("cannot read {name}: {error}")))?
             }
             Location::Stdin => (Opened::Pipe(Box::new(io::stdin())), None),

@@ -354,7 +354,7 @@ export interface Target {
 export type TargetChoice = { kind: "embedded" | "remote" } | { kind: "cluster"; nodes: number };
 
 /**
- * PUT /studio/load replays samples in a loop, with their times moved on at each turn, and gives the `Target`.
+ * PUT /studio/load replays samples in a loop, each event with the time at which it is sent, and gives the `Target`.
  * PATCH /studio/load, with only `rate`, changes the pace. DELETE /studio/load stops it. Not for a remote target.
  */
 export interface LoadChoice {
