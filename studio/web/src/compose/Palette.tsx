@@ -42,7 +42,9 @@ export function Palette({ after }: { after: GraphNode | undefined }) {
   const plain = entry?.parameters.filter(({ kind }) => kind !== "stream") ?? [];
   const choices = streamChoices(nodes.value);
 
-  useLayoutEffect(() => ref.current?.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" }));
+  useLayoutEffect(() => {
+    ref.current?.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
+  });
 
   function onKeyDown(event: KeyboardEvent) {
     const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];

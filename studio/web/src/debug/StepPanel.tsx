@@ -48,10 +48,10 @@ export function StepPanel({ session }: { session: Session }) {
     session.steps > 0 ? loadStep(offset, signal) : undefined,
   );
   const ref = useRef<HTMLOListElement>(null);
-  useLayoutEffect(
-    () => ref.current?.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" }),
-    [shown],
-  );
+  // biome-ignore lint/correctness/useExhaustiveDependencies: only a new step scrolls the list
+  useLayoutEffect(() => {
+    ref.current?.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+  }, [shown]);
   if (error) return <Problem error={error} />;
   if (!shown) return <Empty icon="clock" title="No steps yet" />;
 

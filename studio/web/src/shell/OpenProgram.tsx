@@ -18,7 +18,9 @@ export function OpenProgram() {
   const ref = useRef<HTMLDivElement>(null);
   const { run, error } = useAction();
   const listed = useLoad(null, listFiles);
-  useLayoutEffect(() => ref.current?.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" }));
+  useLayoutEffect(() => {
+    ref.current?.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
+  });
 
   const known = [...new Set([...buffers.value, ...filesOf("program")].map(({ path }) => path))].sort();
   const typed = search.trim();
