@@ -26,8 +26,13 @@ pub fn edits(old: &str, new: &str) -> Vec<TextEdit> {
         let removed = &old[at..at + old_lines[removed].iter().map(|line| line.len()).sum::<usize>()];
         if tag != DiffTag::Equal {
             let inserted = new_lines[inserted].concat();
+            // A place inside a CRLF has no line and column.
+            let splits_break =
+                |at: usize| usize::from(removed[..at].ends_with('\r') && removed[at..].starts_with('\n'));
             let head = common(removed.chars(), inserted.chars());
+            let head = head - splits_break(head);
             let tail = common(removed[head..].chars().rev(), inserted[head..].chars().rev());
+            let tail = tail.saturating_sub(splits_break(removed.len() - tail));
             let range = positions.range(at + head..at + removed.len() - tail);
             edits.push(TextEdit { range, insert: inserted[head..inserted.len() - tail].to_owned() });
         }
@@ -36,10 +41,7 @@ pub fn edits(old: &str, new: &str) -> Vec<TextEdit> {
     edits
 }
 
-/// The bytes that both start with. It stops at a line break, as a position inside a CRLF has no line and column.
+/// The bytes that both start with.
 fn common(first: impl Iterator<Item = char>, second: impl Iterator<Item = char>) -> usize {
-    let mut same: Vec<_> = first.zip(second).take_while(|(a, b)| a == b).map(|(each, _)| each).collect();
-    same.pop_if(|last| matches!(last, '\r' | '\n'));
-    same.pop_if(|last| matches!(last, '\r' | '\n'));
-    same.into_iter().map(char::len_utf8).sum()
+    first.zip(second).take_while(|(a, b)| a == b).map(|(each, _)| each.len_utf8()).sum()
 }

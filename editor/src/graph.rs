@@ -12,6 +12,9 @@ use crate::palette::{self, Parameter};
 use crate::position::Range;
 use crate::program::{Program, shortened};
 
+/// The most fields that are listed for one stream.
+const FIELDS_MAX: usize = 256;
+
 #[derive(Serialize)]
 pub struct Graph {
     pub nodes: Vec<Node>,
@@ -118,7 +121,7 @@ fn output(program: &Program<'_>, step: &Step<'_>, name: Option<&str>) -> Output 
     let fields = |ty: &Type| {
         let field =
             |field: &tappet_events::Field| Field { name: field.name.to_string(), ty: shortened(field.ty.to_string()) };
-        ty.fields().iter().map(field).collect()
+        ty.fields().iter().take(FIELDS_MAX).map(field).collect()
     };
     Output {
         name: name.map(str::to_owned),

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use tappet_language::Span;
+use tappet_language::limits::PATTERN_STEPS_MAX;
 use tappet_language::survey::{Kind, signature};
 use tappet_language::syntax::ast::{self, Item, ItemKind, MemberKind, Repeat, StmtKind, Trigger};
 use tappet_language::syntax::node::Node;
@@ -157,7 +158,7 @@ fn fill_from_pattern(program: &Program<'_>, pattern: &ast::Pattern, diagram: &mu
     let done = || Some("done".to_owned());
     // An optional step leaves several states from which the next is taken.
     let mut current = vec![IMPLICIT_STATE.to_owned()];
-    for step in &pattern.steps {
+    for step in pattern.steps.iter().take(PATTERN_STEPS_MAX) {
         let taking = |from: &String, to| Transition {
             from: Some(from.clone()),
             to,
@@ -180,7 +181,6 @@ fn fill_from_pattern(program: &Program<'_>, pattern: &ast::Pattern, diagram: &mu
         if least != Some("0") && !matches!(step.repeat, Some(Repeat::Optional)) {
             current.clear();
         }
-        current.drain(..current.len().saturating_sub(tappet_language::limits::PATTERN_STEPS_MAX));
         current.push(name);
     }
     let time_up = Transition {

@@ -10,6 +10,7 @@ use axum::response::Response;
 use tappet_server::{Caller, Code, Refusal};
 use tokio::sync::Semaphore;
 
+use crate::debug::Sessions;
 use crate::folder::Folder;
 use crate::limits::{REQUESTS_MAX, SAMPLE_BYTES_MAX, THREADS_MAX, UPLOAD_BYTES_MAX};
 use crate::request::{failed, on_thread};
@@ -26,6 +27,7 @@ pub struct Desk {
     pub uploading: tokio::sync::Mutex<()>,
     /// Held while its tests run.
     pub testing: Mutex<()>,
+    pub sessions: Sessions,
     requests: Semaphore,
     threads: Arc<Semaphore>,
 }
@@ -37,6 +39,7 @@ impl Desk {
             is_served,
             uploading: Default::default(),
             testing: Default::default(),
+            sessions: Sessions::default(),
             requests: Semaphore::new(REQUESTS_MAX),
             threads: Arc::new(Semaphore::new(THREADS_MAX)),
         })

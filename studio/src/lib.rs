@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 mod compose;
+mod debug;
 mod desk;
 mod files;
 mod folder;
@@ -84,6 +85,7 @@ fn common(mut session: serde_json::Value, own: Router, desks: Desks) -> Router {
     Router::new()
         .route("/studio/session", get(async move || Json(session)))
         .merge(compose::routes())
+        .merge(debug::routes())
         .merge(samples::routes())
         .merge(own)
         .method_not_allowed_fallback(wrong_method)

@@ -28,6 +28,13 @@ pub const UPLOADS_MAX: usize = 64;
 /// The samples that one run reads.
 pub const SAMPLES_MAX: usize = 64;
 
+/// One client's runs in the debugger. A new one ends the oldest.
+pub const SESSIONS_MAX: usize = 2;
+/// What each of them records, and its program's state.
+pub const TRACE_BYTES_MAX: u64 = 1 << 30;
+/// The same for a client of `tappet serve`.
+pub const SERVED_TRACE_BYTES_MAX: u64 = 256 << 20;
+
 /// The processor time of one run of a program's tests.
 pub const TEST_SECONDS_MAX: u64 = 30;
 /// The memory of that run.

@@ -13,7 +13,7 @@ use crate::desk::Desk;
 use crate::folder::{check_length, shortest};
 use crate::request::unfit;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Source {
     pub path: String,
     pub text: String,
@@ -56,7 +56,6 @@ impl Source {
         lowered.map_err(|errors| unfit(errors.render(false)))
     }
 
-    #[allow(dead_code)]
     pub fn compile(&self, desk: &Desk) -> Result<Program, Refusal> {
         internal::link(&Compiler::new(), self.lower(desk)?.0).map_err(|error| unfit(error.to_string()))
     }

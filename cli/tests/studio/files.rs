@@ -44,6 +44,8 @@ fn nothing_outside_the_folder_is_read_or_written() {
         page.call("POST", "/studio/deployment", &using).refuses(422, "outside");
         page.call("POST", "/studio/test", &using).refuses(422, "outside");
         let load = json!({ "source": source(PROGRAM), "samples": [{ "path": path }], "rate": 1 });
+        let run = json!({ "path": "p.flow", "text": PROGRAM, "samples": [{ "path": path }] });
+        page.call("POST", "/studio/debug", &run).refuses(403, "outside");
         page.call("PUT", "/studio/load", &load).refuses(403, "outside");
     }
     page.call("POST", "/studio/analyse", &json!({ "path": "../work-too/p.flow", "text": "" })).refuses(403, "outside");

@@ -1,8 +1,11 @@
 //! Who can drive the studio.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::json;
 
-use crate::support::Scratch;
+use crate::support::{Process, Scratch};
 use crate::{PROGRAM, studio};
 
 /// Every route that the page's types name, and one of the service's.
@@ -75,4 +78,20 @@ fn a_wrong_command_line_is_refused() {
     let (_process, page) = studio(&scratch, "");
     let taken = page.url.trim_start_matches("http://");
     scratch.tappet(&format!("studio --no-open --listen {taken}")).exits(1).says("takes a free port");
+}
+
+#[test]
+fn the_browser_is_opened_without_the_token_on_its_command_line() {
+    let scratch = Scratch::empty();
+    for name in ["bin/xdg-open", "bin/open"] {
+        scratch.write(name, "#!/bin/sh\necho \"$@\" > opened\n");
+        fs::set_permissions(scratch.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let mut command = scratch.command("studio --listen 127.0.0.1:0");
+    command.env("PATH", scratch.path("bin")).env("TMPDIR", scratch.0.path());
+    let mut process = Process::start(&mut command, scratch.0.path());
+    process.until(|_| fs::read_to_string(scratch.path("opened")).is_ok_and(|text| text.ends_with('\n')));
+    let (file, address) = (scratch.read("opened"), process.out());
+    assert!(fs::read_to_string(file.trim()).unwrap().contains(address.trim()) && !file.contains("token"));
+    assert_eq!(fs::metadata(file.trim()).unwrap().permissions().mode() & 0o077, 0);
 }

@@ -1,6 +1,7 @@
 //! `tappet studio`, its routes under `tappet serve`, and `tappet lsp`, through the real binary.
 
 mod compose;
+mod debug;
 mod files;
 mod guards;
 mod lsp;

@@ -41,6 +41,13 @@ fn clients_reach_neither_the_servers_files_nor_each_others() {
     assert_eq!(bob.get("/studio/files").ok()["files"], json!([]));
     bob.send("POST", &format!("/studio/infer?path={path}"), "").refuses(404, "no file");
     bob.send("DELETE", &format!("/studio/samples?path={path}"), "").refuses(404, "no file");
+    let mut run = source(PROGRAM);
+    run["samples"] = json!([{ "path": path }]);
+    bob.call("POST", "/studio/debug", &run).refuses(404, "no file");
+    let run = format!("/studio/debug/{}", ada.call("POST", "/studio/debug", &run).ok()["id"].as_str().unwrap());
+    bob.get(&run).refuses(404, "has ended");
+    bob.send("DELETE", &run, "").ok();
+    ada.get(&run).ok();
     for number in 1..64 {
         ada.send("POST", &format!("/studio/samples?name={number}.bin"), "a").ok();
     }

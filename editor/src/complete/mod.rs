@@ -16,6 +16,9 @@ use crate::position::{Positions, word_around};
 use crate::program::{Program, makes_stream, shortened};
 use crate::{Document, Refusal, graph, hover, machines, palette, reference, scope};
 
+/// The most variables that are offered, the innermost first. Finding the type of each can take a search.
+const LOCALS_MAX: usize = 256;
+
 #[derive(Debug, Serialize)]
 pub struct Completions {
     pub from: u32,
@@ -181,7 +184,7 @@ impl<'a> Offer<'_, 'a> {
     fn values(&mut self) {
         let program = self.program;
         if let Some(item) = self.item {
-            for local in scope::locals(item, self.at).into_iter().rev() {
+            for local in scope::locals(item, self.at).into_iter().rev().take(LOCALS_MAX) {
                 let ty = hover::local_type(program, item, local).unwrap_or_default();
                 self.add(&local.name.text, CompletionKind::Variable, ty, "");
             }

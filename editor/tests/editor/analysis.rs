@@ -134,4 +134,7 @@ fn formatting_changes_only_what_is_out_of_place() {
     let edits = with(text, |document| document.format().unwrap());
     assert_eq!(applied(text, &edits), "# é😀\r\nlet a = 1\r\nlet b = \"😀\" + \"x\"\r\nlet c = 3\r\n");
     assert!(edits.iter().all(|edit| (edit.range.start.line, edit.range.end.line) == (2, 2)));
+    let mixed = "let a = 1\nlet b = 2\r\n";
+    let edits = with(mixed, |document| document.format().unwrap());
+    assert_eq!((edits[0].range.from, edits[0].range.to, &*edits[0].insert), (19, 21, "\n"), "a CRLF stays whole");
 }

@@ -162,7 +162,7 @@ export interface GraphNode {
 export interface NodeOutput {
   /** Null unless the machine names its outputs. */
   name: string | null;
-  /** The compiled stream's number, its fields and its key's. They are null and empty after an error. */
+  /** The compiled stream's number, its fields (up to 256) and its key's. They are null and empty after an error. */
   stream: number | null;
   fields: Field[];
   key: Field[];
