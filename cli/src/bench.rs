@@ -106,11 +106,17 @@ enum Other {
     Transfer(transfer::Arguments),
     /// Measure `tappet serve`: throughput, deployment, many programs, and a soak
     Service(service::Arguments),
+    /// Run a group of four replica processes, beside one that orders every batch of events
+    Trust(crate::trust::bench::Arguments),
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
     if let Some(Other::Service(arguments)) = &arguments.other {
         return service::main(arguments);
+    }
+    if let Some(Other::Trust(arguments)) = &arguments.other {
+        warn_of_debug_build();
+        return crate::trust::bench::main(arguments);
     }
     if let Some(Other::Transfer(arguments)) = &arguments.other {
         return transfer::main(arguments);

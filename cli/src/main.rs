@@ -15,6 +15,7 @@ mod failure;
 mod fmt;
 mod graph;
 mod infer;
+mod logs;
 mod lsp;
 mod node;
 mod program;
@@ -28,6 +29,7 @@ mod spread;
 mod studio;
 mod test;
 mod token;
+mod trust;
 mod values;
 mod watch;
 
@@ -100,6 +102,9 @@ enum Command {
     StudioTests,
     /// Be a language server for an editor, on standard input and output
     Lsp(lsp::Arguments),
+    /// Run a group whose results can be trusted although a replica, a producer or a consumer lies
+    #[command(subcommand)]
+    Trust(Box<trust::Command>),
     /// Print a shell's completion script
     Completions(completions::Arguments),
 }
@@ -127,6 +132,7 @@ fn main() -> ExitCode {
         Command::Studio(arguments) => studio::main(arguments),
         Command::StudioTests => studio::tests_main(),
         Command::Lsp(arguments) => lsp::main(arguments),
+        Command::Trust(command) => trust::main(*command),
         Command::Completions(arguments) => completions::main(arguments),
     };
     outcome.unwrap_or_else(failure::Failure::report)

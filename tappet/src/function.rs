@@ -131,7 +131,7 @@ fn text_value(text: String) -> Result<Arc<str>, String> {
     if text.len() <= ir::TEXT_BYTES_MAX { Ok(text.into()) } else { Err(ir::Fault::TextTooLong.to_string()) }
 }
 
-fn system_time(time: i64) -> SystemTime {
+pub(crate) fn system_time(time: i64) -> SystemTime {
     let distance = Duration::from_nanos(time.unsigned_abs());
     if time < 0 { SystemTime::UNIX_EPOCH - distance } else { SystemTime::UNIX_EPOCH + distance }
 }

@@ -33,6 +33,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`trust`] runs the same programs on a group of replicas, some of which may lie.
+//!
 //! This is the one public crate: those that it depends on may change in any release.
 
 #![forbid(unsafe_code)]
@@ -44,6 +46,7 @@ mod function;
 pub mod internal;
 mod program;
 mod run;
+pub mod trust;
 
 pub use compiler::{CompileError, Compiler};
 pub use function::Function;

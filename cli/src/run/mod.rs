@@ -8,7 +8,7 @@ mod monitor;
 mod plan;
 mod record;
 mod rejects;
-mod routes;
+pub mod routes;
 mod sinks;
 mod sources;
 mod state;

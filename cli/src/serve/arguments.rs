@@ -8,8 +8,8 @@ use clap::{Args, ValueHint};
 use tappet_service::Config;
 
 use super::connectors;
-use super::logs::LogFlags;
 use crate::failure::Failure;
+use crate::logs::LogFlags;
 use crate::spread::ClusterFlags;
 use crate::values;
 

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod connectors;
-mod logs;
 
 use std::process::ExitCode;
 use std::sync::mpsc;

@@ -21,7 +21,7 @@ pub use self::error::RunError;
 use self::exchange::Exchange;
 pub use self::options::RunOptions;
 pub use self::results::{Output, Reject, Results};
-use self::serializer::EventWriter;
+pub(crate) use self::serializer::EventWriter;
 use crate::function::{panic_text, time_ns};
 
 /// A program that is running, on threads of its own.

@@ -1,4 +1,4 @@
-//! The service's log, on standard error.
+//! The log of a command that keeps running, on standard error.
 
 use std::io;
 
@@ -16,7 +16,7 @@ pub struct LogFlags {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: Format,
 
-    /// The least that is logged; `debug` adds a line for each request
+    /// The least that is logged; `debug` adds a line for each request or synchronisation
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     #[arg(value_parser = PossibleValuesParser::new(["error", "warn", "info", "debug"]).try_map(|name| name.parse::<Level>()))]
     log_level: Level,

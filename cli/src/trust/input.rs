@@ -1,0 +1,126 @@
+//! Reading files as a run does, but into the bodies that a group carries.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+use tappet::internal::engine::batch::Batch;
+use tappet::internal::engine::sequencer::{self, Next, Sequencer};
+use tappet::internal::events::{Disorder, InputSpec, Row};
+use tappet::internal::group::body::Codec;
+use tappet::internal::{Options, Source, connectors, ir};
+
+use crate::console::{self, counted};
+use crate::failure::Failure;
+use crate::reading::{self, ReadFlags};
+use crate::run::routes;
+
+const SHOWN_MAX: u64 = 10;
+
+#[derive(Args)]
+pub struct InputFlags {
+    /// A file or `-`, for one input or for all; may be repeated
+    #[arg(long, value_name = "[NAME=]SOURCE", value_hint = ValueHint::FilePath)]
+    pub input: Vec<PathBuf>,
+
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+/// The events of some sources, in order of time.
+pub struct Reader {
+    sequencer: Sequencer,
+    codecs: Vec<Codec>,
+    progress: Vec<std::sync::Arc<connectors::Progress>>,
+    body: Vec<u8>,
+}
+
+pub struct Event<'a> {
+    pub input: usize,
+    pub time: i64,
+    pub body: &'a [u8],
+    /// What its own `producer` field says.
+    pub producer: Option<&'a [u8]>,
+}
+
+/// Counts what is rejected, and shows the first few.
+#[derive(Default)]
+pub struct Rejects(pub u64);
+
+impl Rejects {
+    pub fn add(&mut self, cause: &str) {
+        self.0 += 1;
+        if self.0 <= SHOWN_MAX {
+            console::warning(cause);
+        } else if self.0.is_power_of_two() {
+            console::warning(&format!("{} so far; the latest: {cause}", counted(self.0, "reject")));
+        }
+    }
+}
+
+impl Reader {
+    /// Reads `given` into `specs`. Events give their inputs as indexes into those.
+    pub fn open(flags: &InputFlags, given: &[PathBuf], specs: &[InputSpec], follow: bool) -> Result<Reader, Failure> {
+        let in_order = |spec: &InputSpec| {
+            // Replicas sort by time whatever the order of arrival.
+            let sorted = if follow || spec.live { Disorder::Late(0) } else { Disorder::Any };
+            let disorder = if spec.disorder == Disorder::AsArrived { sorted } else { spec.disorder };
+            ir::Input { spec: InputSpec { disorder, ..spec.clone() }, stream: 0 }
+        };
+        let inputs: Vec<_> = specs.iter().map(in_order).collect();
+        let mut options = flags.read.options();
+        options.follow = follow;
+        let (mut sources, mut progress) = (Vec::<Box<dyn Source>>::new(), Vec::new());
+        for route in routes::input_routes(given, &specs.iter().map(|spec| spec.name.as_str()).collect::<Vec<_>>())? {
+            let fed: Vec<_> = route.streams.iter().map(|&input| (input, &inputs[input].spec)).collect();
+            let path = route.file().ok_or_else(|| {
+                Failure::Usage(format!(
+                    "`{}` cannot be read here; pipe `tappet run` to `--input -`",
+                    route.path.display()
+                ))
+            })?;
+            let source =
+                connectors::open(reading::location(path)?, &fed, &options).map_err(|it| Failure::Usage(it.0))?;
+            progress.push(source.progress());
+            sources.push(Box::new(source));
+        }
+        let codecs = specs.iter().map(Codec::new).collect::<Result<_, _>>().map_err(Failure::Usage)?;
+        let sequencer = Sequencer::new(&inputs, sources, &Options::default(), None)?;
+        Ok(Reader { sequencer, codecs, progress, body: Vec::new() })
+    }
+
+    /// Waits for some events, and calls `each` with them. Gives the clock after them, or none at the end.
+    pub fn read(&mut self, rejects: &mut Rejects, mut each: impl FnMut(Event<'_>)) -> Result<Option<i64>, Failure> {
+        let Some(batch) = self.next_batch()? else { return Ok(None) };
+        self.progress.iter().flat_map(|source| source.take_notices()).for_each(|notice| console::warning(&notice));
+        batch.rejects.iter().for_each(|(_, reject)| rejects.add(&reject.to_string()));
+        let mut events: Vec<(u64, usize, Row<'_>)> = Vec::with_capacity(batch.events());
+        for run in &batch.runs {
+            events.extend(
+                run.steps.iter().zip(run.first_row..).map(|(step, row)| (step.entry, run.input, run.rows.row(row))),
+            );
+        }
+        events.sort_by_key(|(entry, ..)| *entry);
+        for (_, input, row) in events {
+            self.body.clear();
+            self.codecs[input].encode(row, &mut self.body);
+            each(Event {
+                input,
+                time: row.time(),
+                body: &self.body,
+                producer: self.codecs[input].claimed_producer(row),
+            });
+        }
+        Ok(Some(batch.last.now))
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>, Failure> {
+        let waker = sequencer::thread_waker();
+        loop {
+            match self.sequencer.poll(&waker)? {
+                Next::Batch(batch) => return Ok(Some(batch)),
+                Next::Wait(until) => sequencer::park_until(until),
+                Next::Done => return Ok(None),
+            }
+        }
+    }
+}
