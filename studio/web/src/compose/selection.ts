@@ -75,9 +75,14 @@ export function outputOf(value: string): NodeOutput | undefined {
   return nodes.value.find(({ id }) => id === wanted?.node)?.outputs.find(({ name }) => name === wanted?.output);
 }
 
-function nameOf({ id, kind, name, title, detail }: GraphNode): string {
+/** A step without a name is called by the pipe that leads to it, as far back as `steps`. */
+function nameOf({ id, kind, name, title, detail }: GraphNode, steps = 2): string {
   if (kind === "input" || kind === "output") return title;
-  return name ?? `${id.split("/")[0]} › ${kind === "by" ? `by ${detail}` : title}`;
+  if (name) return name;
+  const from = analysis.value?.graph.edges.find(({ to }) => to === id)?.from;
+  const before = nodes.value.find((each) => each.id === from?.node);
+  const start = before && steps > 0 ? nameOf(before, steps - 1) + (from?.output ? `.${from.output}` : "") : "…";
+  return `${start} | ${kind === "by" ? `by ${detail}` : title}`;
 }
 
 export function streamChoices(among: GraphNode[]): Choice[] {

@@ -50,7 +50,9 @@ function Running({ program, onRemoved }: { program: ProgramInfo; onRemoved: () =
         <Badge tone={failure ? "bad" : "good"}>{failure ? "halted" : "running"}</Badge>
         <span class="spacer" />
         {!hasFolder() && <Button icon="code" label={`Edit ${name}`} onClick={() => edit(name).catch(report)} />}
-        <Button icon="pulse" label={`Monitor ${name}`} onClick={() => monitor(name)} />
+        <Button icon="pulse" label={`Monitor ${name}`} onClick={() => monitor(name)}>
+          Monitor
+        </Button>
         <Button icon="trash" label={`Remove ${name}`} onClick={remove} />
       </div>
       <code class="muted">

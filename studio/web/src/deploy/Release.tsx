@@ -33,7 +33,7 @@ function PlanView({ plan, version, warnings }: Deployed) {
     <>
       <p class="muted">
         {plan.replaces
-          ? `Version ${version} takes over from version ${version - 1} at one point in the sequence.`
+          ? `Version ${version} would take over from version ${version - 1} at one point in the sequence.`
           : "There is no program of this name yet, so there is no state to lose."}
         {rows.length === 0 && " It has no machine that keeps state."}
       </p>

@@ -23,6 +23,7 @@ import { stored } from "../ui/stored";
 import { analysis, isFresh } from "./analysis";
 import { assistance, markOf } from "./assist";
 import { type Buffer, changeBuffer, current } from "./buffers";
+import { hangingIndent, keepCursorInView } from "./comfort";
 import { flowLanguage } from "./language";
 import { editorTheme } from "./theme";
 
@@ -30,7 +31,7 @@ export const cursor = signal({ line: 1, column: 1 });
 export const longLines = stored("long-lines", "wrap", "localStorage");
 
 const wrapping = new Compartment();
-const wrap = () => (longLines.value === "wrap" ? EditorView.lineWrapping : []);
+const wrap = () => (longLines.value === "wrap" ? [EditorView.lineWrapping, hangingIndent] : []);
 
 function showHover(view: EditorView): boolean {
   activateHover(view, view.state.selection.main.head, 1, {
@@ -39,8 +40,10 @@ function showHover(view: EditorView): boolean {
   return true;
 }
 
+const nonce = EditorView.cspNonce.of(document.querySelector<HTMLElement>("meta[name=style-nonce]")?.nonce ?? "");
+
 const extensions = [
-  EditorView.cspNonce.of(document.querySelector<HTMLElement>("meta[name=style-nonce]")?.nonce ?? ""),
+  nonce,
   EditorView.contentAttributes.of({ "aria-label": "Program" }),
   // The page takes a dropped file as a sample; the editor would paste it.
   EditorView.domEventHandlers({ drop: (event) => (event.dataTransfer?.files.length ?? 0) > 0 }),
@@ -73,7 +76,9 @@ const extensions = [
   editorTheme,
 ];
 
-export const editor = new EditorView({ root: document });
+export const editor = new EditorView({ root: document, extensions: nonce });
+keepCursorInView(editor);
+
 const states = new Map<string, EditorState>();
 let shownPath: string | undefined;
 

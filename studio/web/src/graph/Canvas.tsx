@@ -16,7 +16,9 @@ const clamp = (value: number, least: number, most: number) => Math.min(most, Mat
 function fitted(drawing: Size, frame: Size): Camera {
   const room = Math.min((frame.width - 2 * MARGIN) / drawing.width, (frame.height - 2 * MARGIN) / drawing.height);
   const zoom = clamp(room || 1, 0.1, 1.1);
-  return { zoom, x: (frame.width - drawing.width * zoom) / 2, y: (frame.height - drawing.height * zoom) / 2 };
+  // Near the top, because panels open from the bottom.
+  const y = Math.min(2 * MARGIN, (frame.height - drawing.height * zoom) / 2);
+  return { zoom, x: (frame.width - drawing.width * zoom) / 2, y };
 }
 
 /** Moves no further than it must to have the box in the frame. */

@@ -6,16 +6,30 @@ import { arrange, type Shape, textWidth } from "./layout";
 
 function captions(node: GraphNode): { title: string; detail: string } {
   if (node.kind === "by") return { title: clip(`by ${node.detail}`, 28), detail: "" };
-  const detail = node.detail || (node.kind === "output" ? "output" : (node.name ?? ""));
+  const name = node.name?.toLowerCase() === node.title.toLowerCase() ? null : node.name;
+  const detail = node.detail || (name ?? "");
   return { title: clip(node.title, 28), detail: clip(detail, 32) };
 }
 
 function shapeOf(node: GraphNode): Shape {
   const { title, detail } = captions(node);
   if (node.kind === "by") return { id: node.id, width: textWidth(title, 12) + 18, height: 24 };
-  const least = Math.max(72, 28 * node.ports.length, 28 * node.outputs.length);
+  const least = Math.max(72, 20 * node.ports.length);
   const width = Math.max(least, textWidth(title, 13) + 24, textWidth(detail, 11) + 24);
   return { id: node.id, width, height: detail ? 42 : 32 };
+}
+
+/** Streams that run side by side between two nodes are one arrow, with all their names. */
+function bundlesOf({ nodes, edges }: Graph) {
+  const ids = new Set(nodes.map(({ id }) => id));
+  const bundles = new Map<string, { from: string; to: string; shared: boolean; names: string[] }>();
+  for (const { from, to, shared } of edges) {
+    if (!ids.has(from.node) || !ids.has(to) || from.node === to) continue;
+    const key = JSON.stringify([from.node, to, shared]);
+    const names = [...(bundles.get(key)?.names ?? []), ...(from.output ? [from.output] : [])];
+    bundles.set(key, { from: from.node, to, shared, names });
+  }
+  return [...bundles.values()];
 }
 
 interface Props {
@@ -30,16 +44,14 @@ interface Props {
 }
 
 export function Pipeline({ graph, selected, faulty, onSelect, onOpen, onAddAfter, onConnect }: Props) {
-  const ids = new Set(graph.nodes.map((node) => node.id));
-  const edges = graph.edges.filter(({ from, to }) => ids.has(from.node) && ids.has(to) && from.node !== to);
+  const bundles = bundlesOf(graph);
   const shapes = graph.nodes.map(shapeOf);
-  const arrows = edges.map(({ from: { node, output }, to }) => ({
-    from: node,
-    to,
-    label: output ? { width: textWidth(output, 11) + 6, height: 15 } : undefined,
-  }));
+  const arrows = bundles.map(({ from, to, names }) => {
+    const width = Math.max(...names.map((name) => textWidth(name, 11))) + 6;
+    return { from, to, label: names.length > 0 ? { width, height: 15 * names.length } : undefined };
+  });
   // biome-ignore lint/correctness/useExhaustiveDependencies: most keystrokes leave the shapes as they are
-  const layout = useMemo(() => arrange(shapes, arrows, 30), [JSON.stringify([shapes, arrows])]);
+  const layout = useMemo(() => arrange(shapes, arrows, 44), [JSON.stringify([shapes, arrows])]);
   const [wire, setWire] = useState<{ from: GraphNode; to?: GraphNode; path: string }>();
 
   function pull(event: PointerEvent, from: GraphNode) {
@@ -70,8 +82,8 @@ export function Pipeline({ graph, selected, faulty, onSelect, onOpen, onAddAfter
     <Canvas
       label="Pipeline"
       layout={layout}
-      arrowClasses={edges.map(
-        ({ from, to, shared }) => `${shared ? "shared" : ""} ${from.node === selected || to === selected ? "lit" : ""}`,
+      arrowClasses={bundles.map(
+        ({ from, to, shared }) => `${shared ? "shared" : ""} ${from === selected || to === selected ? "lit" : ""}`,
       )}
       selected={selected === undefined ? undefined : layout.boxes.get(selected)}
       onDeselect={() => onSelect(undefined)}
@@ -80,7 +92,7 @@ export function Pipeline({ graph, selected, faulty, onSelect, onOpen, onAddAfter
         ({ label }, index) =>
           label && (
             <span key={index} class="arrow-label" style={placed(label)}>
-              {edges[index]?.from.output}
+              {bundles[index]?.names.join("\n")}
             </span>
           ),
       )}

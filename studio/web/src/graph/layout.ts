@@ -67,7 +67,7 @@ function attach(routes: Point[][], arrows: Arrow[], boxes: Map<string, Box>) {
 /** Lays the shapes out from top to bottom, `gap` apart. No arrow may lead to its own shape. */
 export function arrange(shapes: Shape[], arrows: Arrow[], gap: number): Layout {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  graph.setGraph({ ranksep: gap, nodesep: 16, edgesep: 12 });
+  graph.setGraph({ ranksep: gap, nodesep: 14, edgesep: 10 });
   // The library keeps nodes in plain objects, where a state called `constructor` would not be safe.
   const names = new Map(shapes.map(({ id }, index) => [id, `n${index}`]));
   const edges = arrows.map(({ from, to }, index) => ({

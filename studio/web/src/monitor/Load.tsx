@@ -33,7 +33,7 @@ function StartLoad({ name, inputs }: { name: string; inputs: string[] }) {
       onSubmit={start}
       onClose={closeModal}
     >
-      <p class="muted">The sample is replayed in a loop, with its times moved on at each turn.</p>
+      <p class="muted">The sample is replayed in a loop, and each event gets the time at which it is sent.</p>
       <SampleFields inputs={inputs} value={chosen} onChange={setChosen} />
       <SelectField
         label="Events a second"
