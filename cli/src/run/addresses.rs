@@ -67,18 +67,14 @@ pub fn is_shared(
     }
 }
 
-/// An address without its hosts, which may change while its topic stays the same.
-pub fn identity(address: &Address) -> String {
-    let text = address.to_string();
-    let (scheme, rest) = text.split_once("://").expect("an address has a scheme");
-    format!("{scheme}:{}", rest.split_once('/').map_or("", |(_, topic)| topic))
-}
-
 /// Another program, or a start elsewhere in the stream, numbers its outputs differently. Under the same id they would
 /// be dropped as repeats.
 pub fn shared_id(name: &str, recipe: &Recipe, origin: u64, inputs: &[Route], output: &Route) -> String {
-    let routes: Vec<_> =
-        inputs.iter().chain([output]).map(|it| (&it.streams, it.address.as_ref().map(identity))).collect();
+    let routes: Vec<_> = inputs
+        .iter()
+        .chain([output])
+        .map(|it| (&it.streams, it.address.as_ref().map(Address::topic_identity)))
+        .collect();
     let texts: Vec<_> = recipe.files.iter().map(|(_, text)| text).collect();
     let params: std::collections::BTreeMap<_, _> = recipe.params.iter().cloned().collect();
     let all = serde_json::to_vec(&(texts, params, recipe.step_budget, origin, routes)).expect("plain data serialises");

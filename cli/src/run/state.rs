@@ -11,12 +11,13 @@ use tappet::internal::engine::checkpoint::{Checkpoint, Checkpointer, Every, Mark
 use tappet::internal::events::time::{duration_text, time_text};
 use tappet::internal::events::{Position, Step};
 use tappet::internal::{self, Job, Report, RunError, Until, ir};
+use tappet_brokers::Address;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::live::Stored;
 use super::plan::Plan;
 use super::routes::Route;
-use super::{Arguments, addresses, writer};
+use super::{Arguments, writer};
 use crate::console::{self, counted};
 use crate::failure::Failure;
 use crate::reading::is_dash;
@@ -200,12 +201,12 @@ fn settings(arguments: &Arguments, program: &ir::Program, plan: &Plan) -> Vec<(S
         format!(
             "{}={}",
             streams.join(","),
-            route.address.as_ref().map_or_else(|| name(&route.path), addresses::identity)
+            route.address.as_ref().map_or_else(|| name(&route.path), Address::topic_identity)
         )
     };
     let source = |route: &Route| {
         let streams: Vec<_> = route.streams.iter().map(|&input| program.inputs[input].spec.name.as_str()).collect();
-        format!("{}={}", streams.join(","), route.address.as_ref().map_or("FILE".to_owned(), addresses::identity))
+        format!("{}={}", streams.join(","), route.address.as_ref().map_or("FILE".to_owned(), Address::topic_identity))
     };
     let writers = plan.outputs.iter().filter_map(|route| route.address.as_ref()?.writer()).collect::<Vec<_>>();
     let until = arguments.options().until.map(|until| match until {

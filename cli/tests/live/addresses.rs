@@ -72,6 +72,22 @@ fn a_backlog_in_partitions_merges_by_time_and_one_that_is_empty_holds_nothing_ba
 }
 
 #[test]
+fn a_partition_that_waits_for_a_pipe_is_paused_and_loses_nothing() {
+    let Some(kafka) = broker(Scheme::Kafka, &[("in", 2)]) else { return };
+    let program = "event Beat { time: time from \"t\" as unix_s }\ninput beats: Beat\n";
+    let scratch = Scratch::new(&format!("{program}output counted = beats | tumbling(1d, {{ count: count() }})\n"));
+    kafka.publish("in", 0, std::iter::repeat_n("{\"t\":9}", 200_000));
+    let mut run =
+        scratch.start(&format!("run p.flow - {}?until=end --state state --checkpoint-every 1h", kafka.url("in")));
+    let length = |name: &String| scratch.path(&format!("state/{name}")).metadata().unwrap().len();
+    let stored = || state_files(&scratch, "journal-").iter().map(length).sum::<u64>() / 32;
+    run.until(|_| stored() > 1 << 17);
+    run.feed("{\"t\":1}\n");
+    let ran = run.end().exits(0);
+    assert!(ran.out.ends_with("\"count\":200001}\n") && !ran.err.contains("after the clock"), "{ran:#?}");
+}
+
+#[test]
 fn a_message_is_one_object_or_several_lines_and_a_bad_one_is_named_by_its_offset() {
     let Some(kafka) = broker(Scheme::Kafka, &[("in", 1)]) else { return };
     let scratch = Scratch::new(TOTALS);
