@@ -1,10 +1,11 @@
 //! Ending a live run on Ctrl-C, as though its inputs had ended.
 
-use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
-use std::{process, ptr, thread};
+use std::thread;
+
+use crate::signals::Signals;
 
 #[derive(Default)]
 pub struct Stop {
@@ -17,25 +18,10 @@ impl Stop {
     ///
     /// Call this before any other thread starts: threads inherit the mask that sends signals here.
     pub fn on_signal(self: Arc<Stop>) {
-        // SAFETY: `sigemptyset` initialises the set before anything reads it.
-        let signals = unsafe {
-            let mut signals = MaybeUninit::uninit();
-            libc::sigemptyset(signals.as_mut_ptr());
-            libc::sigaddset(signals.as_mut_ptr(), libc::SIGINT);
-            libc::sigaddset(signals.as_mut_ptr(), libc::SIGTERM);
-            libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), ptr::null_mut());
-            signals.assume_init()
-        };
-        let next_signal = move || {
-            let mut signal = 0;
-            // SAFETY: both pointers are to live, initialised values.
-            unsafe { libc::sigwait(&signals, &mut signal) };
-            signal
-        };
+        let signals = Signals::block();
         thread::spawn(move || {
-            next_signal();
+            signals.wait();
             self.request();
-            process::exit(128 + next_signal());
         });
     }
 

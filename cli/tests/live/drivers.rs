@@ -3,13 +3,12 @@
 use crate::support::until;
 use crate::*;
 
-/// Publishes a round of pings, and waits until they and a timeout for each of their keys are in the output.
+/// Publishes a round of pings, and waits until they and then a timeout are in the output.
 fn round(nats: &Broker, number: u64) {
     nats.publish("in", 0, pings(number * 300..(number + 1) * 300));
     until(|| {
         let written = nats.read("out");
-        let timeouts = written.iter().rev().take_while(|line| line.contains("\"n\":-1")).count();
-        numbers(&written).len() as u64 >= (number + 1) * 300 && timeouts >= 7
+        numbers(&written).len() as u64 >= (number + 1) * 300 && written[written.len() - 1].contains("\"n\":-1")
     });
 }
 

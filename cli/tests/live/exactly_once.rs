@@ -7,6 +7,7 @@ use crate::*;
 
 const KILLS: u64 = 10;
 const EACH: u64 = 600;
+const PINGS: u64 = KILLS * EACH + 1;
 
 /// Publishes all the while. Gives the output topic, once it has every event's output.
 fn through_kills(broker: &Broker, scratch: &Scratch, partitions: usize, flags: &str) -> Vec<String> {
@@ -31,8 +32,10 @@ fn through_kills(broker: &Broker, scratch: &Scratch, partitions: usize, flags: &
         publish(start + EACH * 3 / 4..start + EACH);
         run.kill();
     }
+    // Only the last run can have written this one, and so it has repeated the whole journal.
+    publish(KILLS * EACH..PINGS);
     let mut run = scratch.start(&line);
-    run.until(|_| numbers(broker.read("out")).len() as u64 >= KILLS * EACH);
+    run.until(|_| numbers(broker.read("out")).len() as u64 >= PINGS);
     run.kill();
     broker.read("out")
 }
@@ -43,7 +46,7 @@ fn assert_once(scratch: &Scratch, written: &[String]) {
     assert!(replayed.starts_with(&text(written)) && replayed.starts_with(&scratch.read("out.jsonl")));
     let mut seen = numbers(written);
     seen.sort_unstable();
-    assert_eq!(seen, Vec::from_iter(0..KILLS * EACH));
+    assert_eq!(seen, Vec::from_iter(0..PINGS));
 }
 
 #[test]
@@ -61,7 +64,7 @@ fn jetstream_gives_what_a_file_does() {
     let scratch = Scratch::new(TOTALS);
     let written = through_kills(&nats, &scratch, 1, "--workers 2");
     assert_once(&scratch, &written);
-    assert_eq!(text(&written), from_file(&scratch, &pings(0..KILLS * EACH)));
+    assert_eq!(text(&written), from_file(&scratch, &pings(0..PINGS)));
 }
 
 #[test]

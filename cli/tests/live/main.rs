@@ -26,7 +26,7 @@ machine Total(ping: Ping) {
   state Counting {
     on ping -> Counting {
       total = (total * 31 + ping.n) % 1000003
-      emit { n: ping.n, total }
+      emit { time: ping.time, n: ping.n, total }
     }
   }
 }
