@@ -8,6 +8,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs, thread};
 
 use clap::{Args, ValueHint};
+use tappet::internal::group::file::GroupFile;
 use tappet_server::{Guard, Limits, Listener, new_secret};
 use tappet_studio::limits::{TEST_BYTES_MAX, TEST_SECONDS_MAX};
 use tappet_studio::{Folder, Options};
@@ -49,9 +50,7 @@ pub fn main(Arguments { program, listen, no_open, group, bundle, remote }: Argum
     let (folder, program) = place(program.as_deref())?;
     // `TAPPET_SERVER` alone does not count: trying a program out must not deploy it to production.
     let remote = remote.server.is_some().then(|| remote.client()).transpose()?;
-    if let Some((path, Err(error))) = group.as_ref().map(|path| (path, fs::File::open(path))) {
-        return Err(Failure::Usage(format!("cannot read {}: {error}", path.display())));
-    }
+    group.as_deref().map(GroupFile::read).transpose().map_err(Failure::Usage)?;
     let listener = Listener::bind(&listen, None).map_err(|error| match error.kind() {
         io::ErrorKind::AddrInUse => Failure::Failed(format!("{error}; `--listen 127.0.0.1:0` takes a free port")),
         _ => Failure::Usage(error.to_string()),

@@ -73,7 +73,7 @@ fn a_wrong_command_line_is_refused() {
     let refused = |arguments: &str| scratch.tappet(&format!("studio --no-open {arguments}")).exits(2).prints("");
     refused("data.csv").says("neither a folder nor a `.flow` file");
     refused("missing/p.flow").says("cannot open missing/p.flow");
-    refused("--group missing.toml").says("cannot read missing.toml");
+    refused("--group missing.toml").says("missing.toml");
     refused("--listen 7701").says("cannot listen");
     let (_process, page) = studio(&scratch, "");
     let taken = page.url.trim_start_matches("http://");

@@ -1,10 +1,11 @@
 //! Deploying to each kind of target, loading it, and ending all that was started.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, until};
+use crate::support::{PATIENCE, Scratch, until};
 use crate::{PROGRAM, Page, TRADES, source, studio};
 
 pub fn children(pid: u32) -> Vec<u32> {
@@ -168,4 +169,40 @@ fn a_remote_service_gets_its_own_token_and_no_load() {
     stranger.get("/service/v1/programs").refuses(403, "`--token-file`");
     service.stop();
     page.get("/service/v1/programs").refuses(503, &service.url);
+}
+
+#[test]
+fn a_feed_is_passed_on_as_it_comes_and_does_not_hold_up_the_stop() {
+    let scratch = Scratch::empty();
+    let (mut process, page) = studio(&scratch, "");
+    deploy(&page, PROGRAM);
+    let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().new_agent();
+    let request = agent.get(format!("{}/service/v1/programs/p/outputs?from=start", page.url));
+    let answer = request.header("authorization", format!("Bearer {}", page.token)).call().unwrap();
+    assert!(answer.headers()["content-type"].to_str().unwrap().starts_with("text/event-stream"));
+    let mut lines = BufReader::new(answer.into_body().into_reader()).lines();
+    page.send("POST", "/service/v1/streams/trades/events", TRADES).ok();
+    assert!(lines.any(|line| line.unwrap().contains(r#""symbol":"XYZ","total":4"#)));
+    process.signal(libc::SIGTERM);
+    process.end().exits(0);
+}
+
+#[test]
+fn a_groups_votes_are_shown_for_each_replica() {
+    let scratch = Scratch::new("input sales: { time: time, n: int }\noutput large = sales | filter(.n > 1)\n");
+    scratch.tappet("trust init --setting clock=replay --setting retention=1h").exits(0);
+    let mut replicas = [1, 2, 3, 4].map(|number| scratch.start(&format!("trust replica --name replica{number}")));
+    let (_process, page) = studio(&scratch, "--group group.toml");
+    assert_eq!(page.get("/studio/session").ok()["group"], true);
+    let holds = |is_so: &dyn Fn(usize, &Value) -> bool| {
+        let group = page.get("/studio/group").ok();
+        (0..4).all(|index| is_so(index, &group["replicas"][index]))
+    };
+    until(|| holds(&|_, replica| replica["up"] == true && replica["votes"] == 0));
+    scratch.tappet("trust deploy p.flow --timeout 2m").exits(0);
+    let _consumer = scratch.start("trust consume p");
+    scratch.piped("trust produce p.flow --last --timeout 2m", "time,n\n2024-01-01T00:00:00Z,2\n").exits(0);
+    until(|| holds(&|_, replica| replica["votes"].as_u64() > Some(0) && replica["synchronisations"].is_u64()));
+    replicas[2].kill();
+    until(|| holds(&|index, replica| replica["up"] == (index != 2)));
 }

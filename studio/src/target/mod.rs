@@ -15,6 +15,7 @@ use axum::routing::{get, post, put};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tappet::internal::group;
 use tappet_server::{Client, Code, Refusal};
 
 use self::embedded::Embedded;
@@ -209,7 +210,7 @@ async fn stop_load(State(targets): Shared) -> Answer<Value> {
     targets.change(stop).await
 }
 
-async fn group_status(file: Option<PathBuf>) -> Answer<Value> {
+async fn group_status(file: Option<PathBuf>) -> Answer<group::status::Status> {
     let file = file.ok_or_else(|| Refusal::new(Code::NotFound, "there is no group to watch; give `--group FILE`"))?;
-    Err(failed(format!("cannot ask {} within {GROUP_PATIENCE:?}: this build has no Byzantine mode", file.display())))
+    on_thread(move || group::status::fetch(&file, GROUP_PATIENCE).map(Json).map_err(failed)).await
 }
