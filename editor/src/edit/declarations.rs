@@ -22,11 +22,12 @@ fn rank(item: &ItemKind) -> u8 {
     }
 }
 
+/// Among which declarations a new one goes. Each is its rank.
 pub enum Place {
-    WithInputs,
-    WithMachines,
-    WithPipes,
-    WithTests,
+    Inputs,
+    Machines,
+    Pipes,
+    Tests,
 }
 
 impl Editor<'_, '_> {
@@ -76,7 +77,7 @@ impl Editor<'_, '_> {
             let fields = fields.collect::<Result<Vec<_>, Refusal>>()?.join(", ");
             before = format!("event {} {{ {fields} }}\n\n", self.check_new_name(Kind::Type, event)?);
         }
-        self.declare(Place::WithInputs, Piece::marked(&before, &format!("input {name}: {}", event.trim())));
+        self.declare(Place::Inputs, Piece::marked(&before, &format!("input {name}: {}", event.trim())));
         Ok(())
     }
 
@@ -108,10 +109,10 @@ impl Editor<'_, '_> {
         }
         let place = match file.items.iter().map(|item| rank(&item.kind)).max() {
             None => return Err("there is no declaration to add".into()),
-            Some(0) => Place::WithInputs,
-            Some(1) => Place::WithMachines,
-            Some(2) => Place::WithPipes,
-            Some(_) => Place::WithTests,
+            Some(0) => Place::Inputs,
+            Some(1) => Place::Machines,
+            Some(2) => Place::Pipes,
+            Some(_) => Place::Tests,
         };
         let piece = match splices.finish() {
             (text, Some(mark)) => Piece::marked(&text[..mark], &text[mark..]),

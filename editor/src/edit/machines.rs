@@ -29,10 +29,7 @@ impl<'a> Editor<'_, 'a> {
 
     pub(super) fn add_machine(&mut self, name: &str, parameters: &str, state: &str) -> Done {
         let (name, state) = (self.check_new_name(Kind::Callable, name)?, checked_state(state)?);
-        self.declare(
-            Place::WithMachines,
-            format!("machine {name}({}) {{\n  state {state} {{}}\n}}", parameters.trim()),
-        );
+        self.declare(Place::Machines, format!("machine {name}({}) {{\n  state {state} {{}}\n}}", parameters.trim()));
         Ok(())
     }
 

@@ -71,7 +71,7 @@ impl<'a> Editor<'_, 'a> {
         let name = self.check_new_name(Kind::Value, name)?;
         self.given.push((String::new(), name.into()));
         let source = self.name_of(from)?;
-        self.declare(Place::WithPipes, Piece::marked("", &format!("output {name} = {source}")));
+        self.declare(Place::Pipes, Piece::marked("", &format!("output {name} = {source}")));
         Ok(())
     }
 
@@ -109,7 +109,7 @@ impl<'a> Editor<'_, 'a> {
             true => (format!("let {name} = {source} | "), self.call_text(new, callee, None)?),
             false => (format!("let {name} = "), self.call_text(new, callee, Some(source))?),
         };
-        self.declare(Place::WithPipes, Piece::marked(&head, &call));
+        self.declare(Place::Pipes, Piece::marked(&head, &call));
         Ok(())
     }
 

@@ -291,6 +291,7 @@ export interface Edited {
 /** Values are source text. An empty one leaves the parameter to its default. */
 export type Arguments = Record<string, string>;
 
+/** A step that a second one is to read moves into a `let`. That renames its stages, which a deployment then resets. */
 export type Edit =
   /** Whole declarations, such as a sample's. Names that are taken get a number. */
   | { kind: "add_declarations"; text: string }
