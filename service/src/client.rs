@@ -79,10 +79,11 @@ impl Client {
     /// It blocks until the program is gone. Sinks still deliver what it has written.
     pub fn remove(&self, name: &str) -> Result<(), Error> {
         // Before waiting for anything, as it may be this program that holds everything up.
-        if let Ok(listed) = self.listed(name) {
-            listed.is_unwanted.store(true, Relaxed);
-        }
-        let mut last_change = self.begin_change()?;
+        let listed = self.listed(name).ok();
+        let set_unwanted =
+            |is_unwanted| listed.iter().for_each(|listed| listed.is_unwanted.store(is_unwanted, Relaxed));
+        set_unwanted(true);
+        let mut last_change = self.begin_change().inspect_err(|_| set_unwanted(false))?;
         self.listed(name)?.is_unwanted.store(true, Relaxed);
         *last_change = self.0.intake.add(Entry::Remove { program: name.to_owned() }, Bytes::new(), None)?;
         block_for(ANSWER_WAIT, self.processed(*last_change)).ok_or_else(overdue)??;
@@ -201,7 +202,10 @@ impl Client {
     pub fn status(&self) -> ClientStatus {
         let (tenant, (lag_bytes, lag)) = (&self.0, self.0.intake.backlog());
         let (processed, programs) = (tenant.processed.get(), self.all_listed());
-        let streams = lock(&tenant.catalog).streams.values().map(|(_, status)| status.clone()).collect();
+        let catalog = lock(&tenant.catalog);
+        let streams = catalog.streams.values().map(|(_, status)| status.clone()).collect();
+        let connectors = lock(&tenant.connectors).iter().map(|connector| connector.status(&catalog)).collect();
+        drop(catalog);
         ClientStatus {
             name: tenant.name.clone(),
             ready: self.is_ready(),
@@ -214,7 +218,7 @@ impl Client {
             checkpoints: tenant.checkpoints.load(Relaxed),
             streams,
             programs: programs.iter().map(|listed| listed.status()).collect(),
-            connectors: lock(&tenant.connectors).iter().map(|connector| connector.status()).collect(),
+            connectors,
         }
     }
 }

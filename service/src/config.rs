@@ -67,7 +67,7 @@ pub struct Limits {
     pub post_bytes_max: usize,
     /// What has been taken but not yet run. Past this, posts are refused as [`Busy`](crate::Error::Busy).
     pub backlog_bytes_max: usize,
-    /// The state of all its programs. Past this, the largest fails.
+    /// The state of all its programs, with the events that they hold back. Past this, the largest fails.
     pub state_bytes_max: u64,
     /// What one stage may emit for one batch of 4,096 events. A program that makes more fails.
     pub batch_bytes_max: usize,

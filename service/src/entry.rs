@@ -75,6 +75,8 @@ pub struct Message {
 pub struct Halted {
     /// The position of its deployment.
     pub deployed: u64,
+    /// The last entry that its runner had applied.
+    pub after: u64,
     /// The clock and the entry number of the last step that it ran.
     pub step: (i64, u64),
     /// Rejects have no steps of their own.

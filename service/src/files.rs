@@ -44,7 +44,9 @@ pub fn make_folder(folder: &Path) -> Result<(), Error> {
 
 /// Puts a file in place, whole or not at all. It stays open at its end.
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<File, Error> {
-    let partial = path.with_file_name("partial");
+    // Each series has one such name, so a crash leaves no more than one, and threads that write others do not meet.
+    let name = path.file_name().expect("a file has a name").to_string_lossy();
+    let partial = path.with_file_name(format!("{}.partial", name.split('-').next().unwrap_or(&name)));
     let written = File::create(&partial).and_then(|mut file| {
         write(&mut file)?;
         file.sync_all()?;

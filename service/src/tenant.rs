@@ -201,6 +201,8 @@ impl Tenant {
     fn abandon(&self, reason: Error) {
         self.is_abandoned.store(true, Relaxed);
         self.intake.finish(reason);
+        // The journal is closed, so a program that this halts does not count as failed.
+        lock(&self.catalog).programs.values().for_each(|listed| listed.is_unwanted.store(true, Relaxed));
         // It only wakes the runner, if that is still there.
         let _ = self.commands.send(Command::Stop);
     }

@@ -5,6 +5,7 @@ mod job;
 mod nodes;
 mod relay;
 mod running;
+mod standing;
 mod state;
 #[path = "../support/mod.rs"]
 mod support;

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use tappet_brokers::{Address, Health, Stop};
 
 pub use self::crowding::Crowding;
+use crate::catalog::Catalog;
 use crate::entry::SourceName;
 use crate::feed::Log;
 use crate::runner::Runner;
@@ -41,25 +42,61 @@ struct Group {
 
 /// What a pump says of itself.
 pub struct Connector {
+    end: End,
     status: Mutex<ConnectorStatus>,
     health: Mutex<Option<Health>>,
     /// For a sink, its feed and the last id that it has dealt with.
     progress: OnceLock<(Arc<Log>, Mutex<u64>)>,
 }
 
+/// What a connector is joined to.
+enum End {
+    Stream(String),
+    Program(String, Option<String>),
+}
+
+impl End {
+    fn label(&self) -> String {
+        match self {
+            End::Stream(name) | End::Program(name, None) => name.clone(),
+            End::Program(name, Some(output)) => format!("{name}.{output}"),
+        }
+    }
+
+    /// A misspelt name would otherwise look like a quiet stream.
+    fn absence(&self, catalog: &Catalog) -> Option<String> {
+        match self {
+            End::Stream(name) => (!catalog.streams.contains_key(name)).then(|| format!("no program reads `{name}`")),
+            End::Program(name, output) => match (catalog.programs.get(name), output) {
+                (None, _) => Some(format!("there is no program `{name}`")),
+                (Some(listed), Some(output)) if !listed.info().outputs.contains(output) => {
+                    Some(format!("`{name}` has no output `{output}`"))
+                }
+                _ => None,
+            },
+        }
+    }
+}
+
 impl Connector {
-    fn new(tenant: &Tenant, kind: &str, name: String, address: &Address) -> Arc<Connector> {
+    fn new(tenant: &Tenant, end: End, address: &Address) -> Arc<Connector> {
+        let (kind, name) = (if matches!(end, End::Stream(_)) { "source" } else { "sink" }, end.label());
         let status =
             ConnectorStatus { kind: kind.to_owned(), name, address: address.to_string(), ..Default::default() };
-        let connector =
-            Arc::new(Connector { status: Mutex::new(status), health: Mutex::new(None), progress: OnceLock::new() });
+        let connector = Arc::new(Connector {
+            end,
+            status: Mutex::new(status),
+            health: Mutex::new(None),
+            progress: OnceLock::new(),
+        });
         lock(&tenant.connectors).push(connector.clone());
         connector
     }
 
-    pub fn status(&self) -> ConnectorStatus {
+    pub fn status(&self, catalog: &Catalog) -> ConnectorStatus {
         let mut status = lock(&self.status).clone();
-        status.trouble = status.trouble.or_else(|| lock(&self.health).as_ref()?.problem());
+        status.trouble =
+            status.trouble.or_else(|| lock(&self.health).as_ref()?.problem()).or_else(|| self.end.absence(catalog));
         if let Some((log, delivered)) = self.progress.get() {
             status.lag = Some(log.last_id().saturating_sub(*lock(delivered)));
         }
@@ -101,7 +138,7 @@ pub fn check_routes(config: &Config) -> Result<(), Error> {
     }
     for route in &config.sinks {
         check_name("program", &route.program)?;
-        check(&route.client, format!("`{}`", sink::label(route)), &route.address, route.address.check_sink())?;
+        check(&route.client, format!("`{}`", sink::end(route).label()), &route.address, route.address.check_sink())?;
     }
     Ok(())
 }

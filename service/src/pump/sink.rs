@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use tappet_brokers::{Address, Outlet, Stop, Writer};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Connector, POLL, RETRY_WAIT, rest};
+use super::{Connector, End, POLL, RETRY_WAIT, rest};
 use crate::feed::{Follower, Log, Pin};
 use crate::files::{self, At};
 use crate::tenant::Tenant;
@@ -29,8 +29,8 @@ pub struct Pump {
     stop: Stop,
 }
 
-pub fn label(route: &SinkRoute) -> String {
-    route.output.as_ref().map_or(route.program.clone(), |output| format!("{}.{output}", route.program))
+pub(super) fn end(route: &SinkRoute) -> End {
+    End::Program(route.program.clone(), route.output.clone())
 }
 
 /// Drawn once for each client's folder, so that a broker does not take a new folder's outputs for repeats.
@@ -52,7 +52,7 @@ impl Pump {
         let route_hash =
             xxh3_64(format!("{}\n{}\n{address}", route.program, output.as_deref().unwrap_or("")).as_bytes());
         let writer_id = format!("{}-{route_hash:016x}", client_id(&tenant)?);
-        let connector = Connector::new(&tenant, "sink", label(route), &address);
+        let connector = Connector::new(&tenant, end(route), &address);
         connector.progress.get_or_init(|| (log.clone(), Mutex::new(log.first_id() - 1)));
         Ok(Pump { tenant, address, output, writer_id, pin: log.pin(), log, connector, stop })
     }

@@ -33,7 +33,6 @@ impl Runner {
         change: Option<Box<Change>>,
     ) -> Result<(), Error> {
         self.flush()?;
-        self.crew.meet_doom(name)?;
         let definition = match &change {
             Some(change) => change.definition.clone(),
             None => Arc::new(self.revive(name, Recipe::from_bytes(recipe), record)?),
@@ -91,6 +90,7 @@ impl Runner {
         let Some(old) = self.crew.running.get_mut(name) else { return Ok(None) };
         old.sequencer.hand_over(&new.program().inputs);
         self.crew.run_one(name, &[])?;
+        self.crew.meet_doom(name)?;
         let Some(old) = self.crew.running.get_mut(name) else { return Ok(None) };
         match old.engine.snapshot() {
             Ok(state) => Ok(Some((old.listed.definition.clone(), old.sequencer.save(), state))),

@@ -31,6 +31,8 @@ pub struct Crew {
     /// They have failed, and still have their readers.
     pub fallen: Vec<Running>,
     pub is_replay: bool,
+    /// The last entry that has been applied.
+    pub position: u64,
     calls: Vec<Call>,
     weight: usize,
     taken: Option<Instant>,
@@ -40,9 +42,20 @@ pub struct Crew {
 }
 
 impl Crew {
-    pub fn new(tenant: Arc<Tenant>) -> Crew {
+    pub fn new(tenant: Arc<Tenant>, position: u64) -> Crew {
         let (running, fallen, calls, delivery) = Default::default();
-        Crew { tenant, running, fallen, is_replay: true, calls, weight: 0, taken: None, delivery, broken: None }
+        Crew {
+            tenant,
+            running,
+            fallen,
+            is_replay: true,
+            position,
+            calls,
+            weight: 0,
+            taken: None,
+            delivery,
+            broken: None,
+        }
     }
 
     /// It runs when enough have gathered. If that breaks the client, the next [`Crew::flush`] says so.
@@ -134,7 +147,11 @@ impl Crew {
         if program.doom.is_none() {
             tracing::warn!(client = self.tenant.name, program = name, ?cause, "the program has failed");
             // What follows may depend on the failure, such as the ids of a replacement.
-            let position = self.tenant.intake.add(Entry::Halt(program.halted(cause.clone())), Bytes::new(), None)?;
+            let position = self.tenant.intake.add(
+                Entry::Halt(program.halted(self.position, cause.clone())),
+                Bytes::new(),
+                None,
+            )?;
             block_on(self.tenant.intake.durable.reach(position))?;
         }
         gauges::mark_failed(&program.listed, cause);
@@ -144,7 +161,8 @@ impl Crew {
 
     /// Fails the program if it did so before, somewhere short of the entry that the replay has come to.
     pub fn meet_doom(&mut self, name: &str) -> Result<(), Error> {
-        let cause = self.running.get(name).and_then(|program| Some(program.doom.as_ref()?.cause.clone()));
+        let doom = self.running.get(name).and_then(|program| program.doom.as_ref());
+        let cause = doom.filter(|doom| doom.after <= self.position).map(|doom| doom.cause.clone());
         cause.map_or(Ok(()), |cause| self.settle(name, Trouble::Program(cause)))
     }
 }

@@ -58,8 +58,6 @@ pub struct Runner {
     forgotten_id: u64,
     /// The failures that the replay has yet to come to, by the position of the program's deployment.
     dooms: BTreeMap<u64, Halted>,
-    /// The last entry that has been applied.
-    position: u64,
     saver: Saver,
     /// The position and time of the last tick.
     ticked: (u64, Instant),
@@ -78,7 +76,7 @@ impl Runner {
 
     fn replay(&mut self, last: u64) -> Result<(), Error> {
         let folder = self.tenant.folder.clone();
-        let items = journal::Reader::open(&folder, self.position + 1..=last)?.map(|entry| {
+        let items = journal::Reader::open(&folder, self.crew.position + 1..=last)?.map(|entry| {
             let (position, bytes) = entry?;
             Ok(Item {
                 position,
@@ -97,7 +95,7 @@ impl Runner {
         loop {
             if self.tenant.is_abandoned() {
                 return Err(Error::Stopped);
-            } else if is_stopping && self.position == self.tenant.intake.last() {
+            } else if is_stopping && self.crew.position == self.tenant.intake.last() {
                 return self.save_last();
             }
             let wait = self.attend()?;
@@ -131,7 +129,7 @@ impl Runner {
     fn tick_when_due(&mut self) -> Option<Duration> {
         let wanted = self.crew.running.values().filter_map(|program| program.next_tick).min()?;
         let (position, at) = self.ticked;
-        if position > self.position {
+        if position > self.crew.position {
             return None;
         }
         let ahead = Duration::from_nanos(wanted.saturating_sub(self.tenant.clock.read().wall).max(0) as u64);
@@ -182,8 +180,8 @@ impl Runner {
     fn catch_up(&mut self) -> Result<(), Error> {
         self.flush()?;
         self.note_crowding();
-        self.tenant.intake.release(self.position);
-        self.tenant.processed.raise(self.position);
+        self.tenant.intake.release(self.crew.position);
+        self.tenant.processed.raise(self.crew.position);
         Ok(())
     }
 
@@ -221,7 +219,7 @@ impl Runner {
                 doomed.map(|(name, _)| name.clone()).map_or(Ok(()), |name| self.crew.meet_doom(&name))?;
             }
         }
-        self.position = position;
+        self.crew.position = position;
         Ok(())
     }
 

@@ -86,12 +86,13 @@ impl Running {
         batches.iter_mut().for_each(|batch| batch.due.first = round.taken);
         let doom = self.doom.as_ref();
         let is_doomed = doom.is_some_and(|doom| cut_short(&mut batches, Step { now: doom.step.0, entry: doom.step.1 }));
+        let held_bytes = self.held_bytes();
         if !batches.is_empty() {
             let time_max = round.limits.batch_time_max * if round.is_replay { REPLAY_TIME_SLACK } else { 1 };
             let allowance = Allowance { time_max, is_unwanted: self.listed.is_unwanted.clone() };
             self.engine.run(&batches, bench, &allowance, &mut |batch, delivery, state_bytes| {
                 self.output.write(&self.listed, batch, delivery, doom.map(|doom| doom.last_reject_id))?;
-                self.output.weigh(state_bytes, round)
+                self.output.weigh(state_bytes + held_bytes, round)
             })?;
         }
         if let Some(doom) = doom.filter(|_| is_doomed) {
@@ -99,7 +100,13 @@ impl Running {
         }
         self.output.gauges.hold(&self.listed, self.sequencer.held_events());
         self.next_tick = self.sequencer.next_tick(self.engine.next_timer());
-        Ok(())
+        self.output.weigh(self.engine.state_bytes() + held_bytes, round)
+    }
+
+    /// Programs share the events that they hold back, but a checkpoint copies them for each.
+    fn held_bytes(&self) -> u64 {
+        let words = self.listed.definition.program().inputs.iter().map(|input| input.spec.event.words()).max();
+        self.sequencer.held_events() * 8 * words.unwrap_or(0) as u64
     }
 
     fn make(&mut self, call: &Call) -> Result<(), RunError> {
@@ -129,9 +136,9 @@ impl Running {
         self.sequencer.open(&lane.name, &[input], lane.patience).map(|()| true)
     }
 
-    pub fn halted(&self, cause: String) -> Halted {
+    pub fn halted(&self, after: u64, cause: String) -> Halted {
         let (Step { now, entry }, rejects) = (self.output.last, self.listed.feeds.log(Feed::Rejects));
-        Halted { deployed: self.listed.deployed, step: (now, entry), last_reject_id: rejects.last_id(), cause }
+        Halted { deployed: self.listed.deployed, after, step: (now, entry), last_reject_id: rejects.last_id(), cause }
     }
 }
 

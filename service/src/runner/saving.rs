@@ -58,14 +58,13 @@ impl Runner {
         let Manifest { position, sources, libraries, programs, feeds, forgotten_id, .. } = checkpoint.manifest;
         let (store, now) = (Arc::new(Mutex::new(store)), Instant::now());
         let mut runner = Runner {
-            crew: Crew::new(tenant.clone()),
+            crew: Crew::new(tenant.clone(), position),
             tenant: tenant.clone(),
             readers: Readers::default(),
             sources,
             feeds: BTreeMap::new(),
             forgotten_id,
             dooms,
-            position,
             saver: Saver { store, writing: None, bytes: 0, last_began: now, last_pause: Duration::ZERO },
             ticked: (0, now),
             gauged: now,
@@ -119,8 +118,8 @@ impl Runner {
         let (began, tenant) = (Instant::now(), self.tenant.clone());
         let mut checkpoint = self.copy_programs()?;
         let (manifest, mut syncs) = (&mut checkpoint.manifest, Vec::new());
-        (manifest.position, manifest.forgotten_id) = (self.position, self.forgotten_id);
-        (manifest.keys, manifest.sources) = (tenant.intake.keys_up_to(self.position), self.sources.clone());
+        (manifest.position, manifest.forgotten_id) = (self.crew.position, self.forgotten_id);
+        (manifest.keys, manifest.sources) = (tenant.intake.keys_up_to(self.crew.position), self.sources.clone());
         for (name, feeds) in &self.feeds {
             feeds.0.iter().try_for_each(|log| log.trim(true))?;
             let saved = feeds.0.each_ref().map(|log| {
