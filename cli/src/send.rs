@@ -154,6 +154,7 @@ impl Sender<'_> {
             decimal,
             bytes: if head.is_empty() { records } else { [head, records].concat() }.into(),
             idempotency_key: Some(format!("{}/{}", self.key, self.batches)),
+            more: false,
         };
         let mut attempts = 0;
         let receipt = self.patience.attempt(|| {

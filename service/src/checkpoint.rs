@@ -35,6 +35,8 @@ pub struct Manifest {
     pub position: u64,
     pub keys: Vec<(Key, u64)>,
     pub sources: BTreeMap<SourceName, SourceState>,
+    /// The streams whose last post said that another follows.
+    pub awaited: Vec<String>,
     pub libraries: Vec<Vec<(String, String)>>,
     pub programs: Vec<SavedProgram>,
     /// By name, also for programs that have been removed.

@@ -126,7 +126,7 @@ impl Client {
     }
 
     /// Gives the post its place, after those of earlier calls. It does not block.
-    pub fn post(&self, Post { stream, format, decimal, bytes, idempotency_key }: Post) -> Result<Ack, Error> {
+    pub fn post(&self, Post { stream, format, decimal, bytes, idempotency_key, more }: Post) -> Result<Ack, Error> {
         let bytes_max = self.0.config.limits.post_bytes_max;
         if bytes.len() > bytes_max {
             return Err(Error::TooLarge(format!("a post may have at most {bytes_max} bytes")));
@@ -138,6 +138,7 @@ impl Client {
             format: format.map(|format| format.to_string()),
             has_decimal_comma: decimal.map(|mark| mark == DecimalMark::Comma),
             key: idempotency_key.map(|key| Key::new(&stream, &key, &bytes)),
+            more,
         };
         Ok(Ack { receipt: self.0.offer(&stream, entry, bytes)?, tenant: self.0.clone() })
     }
@@ -170,7 +171,8 @@ impl Client {
                 Err(Error::Invalid("only outputs can be picked by name".to_owned()))
             }
             (Some(output), _) if !info.outputs.iter().any(|name| name == output) => Err(Error::NotFound(format!(
-                "`{program}` has no output {output:?}; it has {}",
+                "`{program}` has no output `{}`; it has {}",
+                output.escape_debug(),
                 info.outputs.join(", ")
             ))),
             _ if feed == Feed::Sequence && !info.record => {

@@ -18,6 +18,8 @@ pub struct Config {
     pub workers: NonZeroUsize,
     /// The least time between two checkpoints of a client. One comes sooner if much has been posted.
     pub checkpoint_every: Duration,
+    /// How long a stream waits for a post that was said to follow.
+    pub sender_patience: Duration,
     /// Runs every program on these nodes, not in this process.
     pub cluster: Option<(Cluster, Settings)>,
     pub sources: Vec<SourceRoute>,
@@ -49,6 +51,7 @@ impl Config {
             limits: Limits::default(),
             workers: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             checkpoint_every: Duration::from_secs(10),
+            sender_patience: Duration::from_secs(30),
             cluster: None,
             sources: Vec::new(),
             sinks: Vec::new(),

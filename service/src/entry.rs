@@ -27,6 +27,7 @@ pub enum Entry {
         format: Option<String>,
         has_decimal_comma: Option<bool>,
         key: Option<Key>,
+        more: bool,
     },
     /// The body is the payloads of each partition in turn, with a line feed after each.
     Read {
@@ -43,13 +44,17 @@ pub enum Entry {
         program: String,
     },
     Halt(Halted),
+    /// The post that was said to follow has not come.
+    GiveUp {
+        stream: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SourceName {
     pub stream: String,
-    /// Without secrets or options.
-    pub address: String,
+    /// Its kind and topic, and its place among the stream's sources that have the same.
+    pub identity: String,
     /// Whether its events may be on their way while those of another partition have come.
     pub is_awaited: bool,
 }

@@ -32,7 +32,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn no_program(name: &str) -> Error {
-        Error::NotFound(format!("there is no program {name:?}"))
+        Error::NotFound(format!("there is no program `{}`", name.escape_debug()))
     }
 }
 

@@ -88,6 +88,8 @@ pub struct Post {
     pub bytes: Bytes,
     /// At most 255 bytes. Keys of different streams do not meet.
     pub idempotency_key: Option<String>,
+    /// The sender has a backlog, so the time until its next post is not silence.
+    pub more: bool,
 }
 
 /// A post is on disk. Records that a program cannot read go to its rejects.

@@ -128,7 +128,8 @@ impl Threads {
         let mut runner = Runner::restore(tenant.clone(), store, checkpoint, dooms)?;
         let mut threads = Threads { tenant: tenant.clone(), pumps: Pumps::default(), writer: None, runner: None };
         threads.pumps.start_sinks(&tenant, &mut runner)?;
-        tenant.intake.add(Entry::Start { sources: Pumps::source_names(&tenant) }, Bytes::new(), None)?;
+        let sources = Pumps::sources(&tenant).into_iter().map(|(name, _)| name).collect();
+        tenant.intake.add(Entry::Start { sources }, Bytes::new(), None)?;
         threads.pumps.start_sources(&tenant, &positions)?;
 
         threads.writer = Some(tenant.spawn(
@@ -237,7 +238,10 @@ impl Tenant {
         if !self.has_replayed() {
             Some(Error::Busy)
         } else if !lock(&self.catalog).streams.contains_key(stream) {
-            Some(Error::NotFound(format!("no program reads a stream {stream:?}; deploy one with that input first")))
+            Some(Error::NotFound(format!(
+                "no program reads a stream `{}`; deploy one with that input first",
+                stream.escape_debug()
+            )))
         } else {
             self.is_disk_full().then(|| self.disk_error())
         }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tappet_brokers::{Address, Health, Stop};
+use tappet_brokers::{Address, Health, Scheme, Stop};
 
 pub use self::crowding::Crowding;
 use crate::catalog::Catalog;
@@ -120,9 +120,10 @@ fn rest(stop: &Stop, wait: Duration) {
     }
 }
 
-fn source_name(route: &SourceRoute) -> SourceName {
-    let (stream, address) = (route.stream.clone(), route.address.to_string());
-    SourceName { stream, address, is_awaited: route.address.is_replayable() }
+/// What a route's stored progress belongs to. Hosts can change, so routes that differ only in them go by their order.
+fn identity<'a>(address: &Address, earlier: impl Iterator<Item = &'a Address>) -> String {
+    let topic = address.topic_identity();
+    format!("{topic}#{}", earlier.filter(|other| other.topic_identity() == topic).count())
 }
 
 pub fn check_routes(config: &Config) -> Result<(), Error> {
@@ -131,7 +132,9 @@ pub fn check_routes(config: &Config) -> Result<(), Error> {
         check_name("client", client)?;
         fit.map_err(|error| Error::Invalid(error.to_string()))?;
         let twice = Error::Invalid(format!("{address} is given twice for {end}"));
-        if seen.insert((client.to_owned(), end, address.to_string())) { Ok(()) } else { Err(twice) }
+        // A webhook does not show its path, which may be a secret.
+        let is_new = seen.insert((client.to_owned(), end, address.to_string())) || address.scheme() == Scheme::Webhook;
+        if is_new { Ok(()) } else { Err(twice) }
     };
     for route in &config.sources {
         check(&route.client, format!("the stream `{}`", route.stream), &route.address, route.address.check_source())?;
@@ -144,12 +147,14 @@ pub fn check_routes(config: &Config) -> Result<(), Error> {
 }
 
 impl Pumps {
-    fn source_routes(tenant: &Tenant) -> impl Iterator<Item = &SourceRoute> {
-        tenant.config.sources.iter().filter(|route| route.client == tenant.name)
-    }
-
-    pub fn source_names(tenant: &Tenant) -> Vec<SourceName> {
-        Pumps::source_routes(tenant).map(source_name).collect()
+    pub fn sources(tenant: &Tenant) -> Vec<(SourceName, &Address)> {
+        let routes: Vec<_> = tenant.config.sources.iter().filter(|route| route.client == tenant.name).collect();
+        let named = routes.iter().enumerate().map(|(index, SourceRoute { stream, address, .. })| {
+            let earlier = routes[..index].iter().filter(|other| other.stream == *stream).map(|other| &other.address);
+            let (stream, is_awaited) = (stream.clone(), address.is_replayable());
+            (SourceName { stream, identity: identity(address, earlier), is_awaited }, address)
+        });
+        named.collect()
     }
 
     /// `positions` are where the journal leaves each source.
@@ -158,9 +163,9 @@ impl Pumps {
         tenant: &Arc<Tenant>,
         positions: &BTreeMap<SourceName, Vec<u8>>,
     ) -> Result<(), Error> {
-        for route in Pumps::source_routes(tenant) {
-            let position = positions.get(&source_name(route)).cloned();
-            let pump = source::Pump::new(tenant.clone(), route, position, self.sources.stop.clone())?;
+        for (name, address) in Pumps::sources(tenant) {
+            let position = positions.get(&name).cloned();
+            let pump = source::Pump::new(tenant.clone(), (name, address.clone()), position, self.sources.stop.clone())?;
             self.sources.threads.push(spawn("source", move || pump.run())?);
         }
         Ok(())
@@ -168,9 +173,12 @@ impl Pumps {
 
     /// Call before the runner runs, so that a replay trims nothing that is undelivered.
     pub fn start_sinks(&mut self, tenant: &Arc<Tenant>, runner: &mut Runner) -> Result<(), Error> {
-        for route in tenant.config.sinks.iter().filter(|route| route.client == tenant.name) {
+        let routes: Vec<_> = tenant.config.sinks.iter().filter(|route| route.client == tenant.name).collect();
+        for (index, route) in routes.iter().enumerate() {
+            let earlier = routes[..index].iter().filter(|it| it.program == route.program && it.output == route.output);
+            let identity = identity(&route.address, earlier.map(|other| &other.address));
             let log = runner.feeds_of(&route.program)?.log(Feed::Outputs).clone();
-            let pump = sink::Pump::new(tenant.clone(), route, log, self.sinks.stop.clone())?;
+            let pump = sink::Pump::new(tenant.clone(), (route, &identity), log, self.sinks.stop.clone())?;
             self.sinks.threads.push(spawn("sink", move || pump.run())?);
         }
         Ok(())

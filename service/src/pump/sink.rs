@@ -47,10 +47,15 @@ fn client_id(tenant: &Tenant) -> Result<String, Error> {
 }
 
 impl Pump {
-    pub fn new(tenant: Arc<Tenant>, route: &SinkRoute, log: Arc<Log>, stop: Stop) -> Result<Pump, Error> {
+    pub fn new(
+        tenant: Arc<Tenant>,
+        (route, identity): (&SinkRoute, &str),
+        log: Arc<Log>,
+        stop: Stop,
+    ) -> Result<Pump, Error> {
         let (address, output) = (route.address.clone(), route.output.clone());
         let route_hash =
-            xxh3_64(format!("{}\n{}\n{address}", route.program, output.as_deref().unwrap_or("")).as_bytes());
+            xxh3_64(format!("{}\n{}\n{identity}", route.program, output.as_deref().unwrap_or("")).as_bytes());
         let writer_id = format!("{}-{route_hash:016x}", client_id(&tenant)?);
         let connector = Connector::new(&tenant, end(route), &address);
         connector.progress.get_or_init(|| (log.clone(), Mutex::new(log.first_id() - 1)));

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use tappet_brokers::{Address, Batch, Inlet, Kind, Position, Progress, Scheme, Stop};
 
-use super::{Connector, End, POLL, RETRY_WAIT, rest, source_name};
+use super::{Connector, End, POLL, RETRY_WAIT, rest};
+use crate::Error;
 use crate::entry::{Entry, Message, SourceName, SourceState};
 use crate::runner::Lane;
 use crate::tenant::Tenant;
 use crate::wait::{block_for, lock};
-use crate::{Error, SourceRoute};
 
 /// While a sender may be waiting for an acknowledgement.
 const BRIEF_POLL: Duration = Duration::from_millis(1);
@@ -38,9 +38,13 @@ pub struct Pump {
 
 impl Pump {
     /// A listener is opened here, so that a port in use stops the start.
-    pub fn new(tenant: Arc<Tenant>, route: &SourceRoute, position: Option<Vec<u8>>, stop: Stop) -> Result<Pump, Error> {
-        let (address, name) = (route.address.clone(), source_name(route));
-        let connector = Connector::new(&tenant, End::Stream(route.stream.clone()), &address);
+    pub fn new(
+        tenant: Arc<Tenant>,
+        (name, address): (SourceName, Address),
+        position: Option<Vec<u8>>,
+        stop: Stop,
+    ) -> Result<Pump, Error> {
+        let connector = Connector::new(&tenant, End::Stream(name.stream.clone()), &address);
         let (state, unacknowledged) = (SourceState { position, behind: Vec::new() }, VecDeque::new());
         let moved = Instant::now();
         let mut pump = Pump { tenant, address, name, connector, stop, listener: None, state, moved, unacknowledged };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tappet::internal::engine::sequencer::PARTITION_PATIENCE;
 use tappet::internal::events::Block;
@@ -12,6 +12,9 @@ use crate::entry::{SourceName, SourceState};
 
 /// Every source that the client has had.
 pub type Sources = BTreeMap<SourceName, SourceState>;
+
+/// The streams whose last post said that another follows, each with when that was, until it is given up on.
+pub type Awaited = BTreeMap<String, Option<Instant>>;
 
 /// The posts to a stream, or one partition of a source.
 #[derive(Clone)]
@@ -42,7 +45,7 @@ impl Lane {
     }
 
     pub fn of_partition(source: &SourceName, partition: usize) -> Lane {
-        let name = format!("{} {} {partition}", source.stream, source.address).into();
+        let name = format!("{} {} {partition}", source.stream, source.identity).into();
         let patience = if source.is_awaited { PARTITION_PATIENCE } else { Duration::ZERO };
         Lane { stream: source.stream.as_str().into(), name, patience }
     }
@@ -58,7 +61,7 @@ impl Call {
 }
 
 /// The calls that give a program which reads `streams` the lanes that it must wait for.
-pub fn opening<'a>(streams: impl Iterator<Item = &'a str>, sources: &Sources) -> Vec<Call> {
+pub fn opening<'a>(streams: impl Iterator<Item = &'a str>, sources: &Sources, awaited: &Awaited) -> Vec<Call> {
     let mut calls = Vec::new();
     for stream in streams {
         let before = calls.len();
@@ -67,8 +70,8 @@ pub fn opening<'a>(streams: impl Iterator<Item = &'a str>, sources: &Sources) ->
             calls.extend(state.behind.iter().enumerate().map(call));
         }
         // A stream that has a source is not expected to get posts, and has a lane for them only once it does.
-        if calls.len() == before {
-            calls.push(Call::SetBehind(Lane::of_posts(stream), false));
+        if calls.len() == before || awaited.contains_key(stream) {
+            calls.push(Call::SetBehind(Lane::of_posts(stream), awaited.contains_key(stream)));
         }
     }
     calls

@@ -76,7 +76,8 @@ impl Runner {
         self.share_out_space();
 
         let clock = old.is_none().then_some(Call::Interrupt(wall));
-        let opening: Vec<_> = clock.into_iter().chain(calls::opening(new.streams(), &self.sources)).collect();
+        let opening: Vec<_> =
+            clock.into_iter().chain(calls::opening(new.streams(), &self.sources, &self.awaited)).collect();
         self.crew.run_one(name, &opening)?;
         Ok(Ok((new.plan(old, version > 1), version)))
     }

@@ -51,7 +51,11 @@ fn keys<'a>(program: &'a Program, question: &Question) -> Result<Vec<(&'a str, V
     let machines = program.nodes.iter().filter_map(|node| if let Node::Machine(it) = node { Some(it) } else { None });
     let machines: Vec<_> = machines.filter(|machine| is_asked(machine)).collect();
     if let (Some(machine), []) = (&question.machine, &machines[..]) {
-        return Err(Error::NotFound(format!("`{}` has no machine {machine:?} with state", question.program)));
+        return Err(Error::NotFound(format!(
+            "`{}` has no machine `{}` with state",
+            question.program,
+            machine.escape_debug()
+        )));
     }
     let key = |machine: &&'a Machine| Some((machine.name.as_str(), texts(&machine.key, &question.key)?));
     let keys: Vec<_> = machines.iter().filter_map(key).collect();

@@ -1,5 +1,6 @@
 //! The thread that takes one client's programs through its journal.
 
+mod arrivals;
 mod calls;
 mod change;
 mod crew;
@@ -18,18 +19,16 @@ use bytes::Bytes;
 use tappet::internal::connectors::{DecimalMark, Stated};
 
 pub use self::calls::Lane;
-use self::calls::{Call, Sources};
+use self::calls::{Awaited, Call, Sources};
 pub use self::change::Change;
 use self::crew::Crew;
 pub use self::look::Question;
 use self::readers::Readers;
 use self::saving::Saver;
-use crate::entry::{Entry, Halted, Message, SourceName, SourceState, Stamped};
+use crate::entry::{Entry, Halted, Stamped};
 use crate::feed::Feeds;
 use crate::intake::Item;
-use crate::pump::Crowding;
 use crate::tenant::Tenant;
-use crate::wait::lock;
 use crate::{Error, KeyState, journal};
 
 /// The least time between two ticks, each of which costs a sync.
@@ -52,6 +51,7 @@ pub struct Runner {
     crew: Crew,
     readers: Readers,
     sources: Sources,
+    awaited: Awaited,
     /// By the program's name. They stay when it is removed, so that its ids are not used again.
     feeds: BTreeMap<String, Arc<Feeds>>,
     /// No feed that has been dropped had a higher id.
@@ -121,7 +121,7 @@ impl Runner {
 
     /// Does what is due by the clock, and gives the time until more is.
     fn attend(&mut self) -> Result<Duration, Error> {
-        let waits = [self.tick_when_due(), self.gauge_when_due(), self.save_when_due()?];
+        let waits = [self.tick_when_due(), self.give_up_when_due(), self.gauge_when_due(), self.save_when_due()?];
         Ok(waits.into_iter().flatten().min().unwrap_or(IDLE_WAIT))
     }
 
@@ -198,16 +198,12 @@ impl Runner {
             Entry::Start { sources } => calls::starting(&mut self.sources, &sources, wall).into_iter().for_each(add),
             Entry::Interrupt { seen } => [Call::Tick(seen), Call::Interrupt(wall)].into_iter().for_each(add),
             Entry::Tick => add(Call::Tick(wall)),
-            Entry::Post { stream, format, has_decimal_comma, .. } => {
+            Entry::Post { stream, format, has_decimal_comma, more, .. } => {
                 let decimal = has_decimal_comma.map(|is| if is { DecimalMark::Comma } else { DecimalMark::Point });
                 let stated = Stated { format: format.and_then(|name| name.parse().ok()), decimal };
-                let (name, lane) = (format!("{stream}@{position}"), Lane::of_posts(&stream));
-                for reader in self.readers.of(&stream) {
-                    let id = reader.id;
-                    let mut push = |block| add(Call::Push { reader: id, lane: lane.clone(), block, wall });
-                    reader.read_post(&name, &body, stated, &mut push);
-                }
+                self.apply_post((&stream, position), stated, more, (&body, wall, taken));
             }
+            Entry::GiveUp { stream } => self.set_awaited(&stream, false, taken),
             Entry::Read { source, state, partitions } => {
                 self.apply_read(source, state, &partitions, (&body, wall, taken))
             }
@@ -221,64 +217,5 @@ impl Runner {
         }
         self.crew.position = position;
         Ok(())
-    }
-
-    fn apply_read(
-        &mut self,
-        source: SourceName,
-        state: SourceState,
-        partitions: &[Vec<Message>],
-        (mut body, wall, taken): (&[u8], i64, Instant),
-    ) {
-        let before = self.sources.insert(source.clone(), state.clone()).unwrap_or_default().behind;
-        let lanes: Vec<_> = (0..state.behind.len()).map(|partition| Lane::of_partition(&source, partition)).collect();
-        let mut add = |call| self.crew.add(call, taken);
-        // A partition that has messages in this entry must not be passed before they are in.
-        let is_held = |partition: usize| {
-            state.behind[partition]
-                || partition >= before.len()
-                || (lanes.len() > 1 && !partitions[partition].is_empty())
-        };
-        let was_behind = |partition: usize| before.get(partition) == Some(&true);
-        for partition in (0..lanes.len()).filter(|&partition| is_held(partition) && !was_behind(partition)) {
-            add(Call::SetBehind(lanes[partition].clone(), true));
-        }
-        for (partition, messages) in partitions.iter().enumerate().filter(|(_, messages)| !messages.is_empty()) {
-            let name = if lanes.len() > 1 { format!("{}#{partition}", source.stream) } else { source.stream.clone() };
-            let name: Arc<str> = name.into();
-            for reader in self.readers.of(&source.stream) {
-                let id = reader.id;
-                let mut push = |block| add(Call::Push { reader: id, lane: lanes[partition].clone(), block, wall });
-                reader.read_messages(&name, messages, body, &mut push);
-            }
-            body = &body[messages.iter().map(|message| message.bytes + 1).sum()..];
-        }
-        let has_caught_up =
-            |&partition: &usize| !state.behind[partition] && (is_held(partition) || was_behind(partition));
-        (0..lanes.len())
-            .filter(has_caught_up)
-            .for_each(|partition| add(Call::SetBehind(lanes[partition].clone(), false)));
-    }
-
-    /// Tells the sources which partitions are so far ahead of others that their events pile up.
-    fn note_crowding(&self) {
-        let lanes: usize = self.sources.values().map(|state| state.behind.len()).sum();
-        if lanes < 2 {
-            return;
-        }
-        let mut crowding = Crowding::new(&self.tenant.config.limits, lanes);
-        for program in self.crew.running.values() {
-            if !crowding.is_worth_a_look(program.sequencer.held_events()) {
-                continue;
-            }
-            let partitions =
-                self.sources.iter().flat_map(|(source, it)| (0..it.behind.len()).map(move |at| (source, at)));
-            for lane in partitions.map(|(source, partition)| Lane::of_partition(source, partition).name) {
-                if program.sequencer.is_open(&lane) {
-                    crowding.note(program.sequencer.waiting_events(&lane), lane);
-                }
-            }
-        }
-        *lock(&self.tenant.crowding) = crowding;
     }
 }

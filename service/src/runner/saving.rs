@@ -55,13 +55,14 @@ impl Runner {
         checkpoint: Checkpoint,
         dooms: BTreeMap<u64, Halted>,
     ) -> Result<Runner, Error> {
-        let Manifest { position, sources, libraries, programs, feeds, forgotten_id, .. } = checkpoint.manifest;
+        let Manifest { position, sources, awaited, libraries, programs, feeds, forgotten_id, .. } = checkpoint.manifest;
         let (store, now) = (Arc::new(Mutex::new(store)), Instant::now());
         let mut runner = Runner {
             crew: Crew::new(tenant.clone(), position),
             tenant: tenant.clone(),
             readers: Readers::default(),
             sources,
+            awaited: awaited.into_iter().map(|stream| (stream, Some(now))).collect(),
             feeds: BTreeMap::new(),
             forgotten_id,
             dooms,
@@ -120,6 +121,7 @@ impl Runner {
         let (manifest, mut syncs) = (&mut checkpoint.manifest, Vec::new());
         (manifest.position, manifest.forgotten_id) = (self.crew.position, self.forgotten_id);
         (manifest.keys, manifest.sources) = (tenant.intake.keys_up_to(self.crew.position), self.sources.clone());
+        manifest.awaited = self.awaited.keys().cloned().collect();
         for (name, feeds) in &self.feeds {
             feeds.0.iter().try_for_each(|log| log.trim(true))?;
             let saved = feeds.0.each_ref().map(|log| {

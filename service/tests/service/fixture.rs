@@ -17,7 +17,7 @@ fn held_back(body: &str) -> Deployment {
     Deployment { source, files, record: true, ..Deployment::default() }
 }
 
-/// It has a checkpoint with a failed program and a file of outputs, and a journal with every kind of entry from posts.
+/// It has a checkpoint with a failed program and a file of outputs, and a journal that goes on from it.
 #[test]
 #[ignore = "it writes the folder for a new format"]
 fn write_the_folder() {
@@ -26,11 +26,11 @@ fn write_the_folder() {
     client.deploy("totals", &held_back(TOTALS)).unwrap();
     client.put("failed", crate::isolation::FLOOD);
     client.put("removed", "output none = trades | filter(.price < 0)");
-    client.offer("trades", &trades(0..300), Some("early")).unwrap();
+    client.offer("trades", &trades(0..600), Some("early")).unwrap();
     let client = served.restart();
     client.deploy("totals", &held_back(TOTALS)).unwrap();
     client.remove("removed").unwrap();
-    client.offer("trades", &trades(300..310), Some("late")).unwrap();
+    client.offer("trades", &trades(600..610), Some("late")).unwrap();
     client.settle();
     served.abandon();
     copy_folder(&served.config.folder, &stored());
@@ -42,12 +42,12 @@ fn the_folder_goes_on() {
     let client = served.client();
     let listed = client.list().into_iter().map(|it| (it.name, it.version, it.failure.is_some()));
     assert_eq!(Vec::from_iter(listed), [("failed".to_owned(), 1, true), ("totals".to_owned(), 2, false)]);
-    for (key, range) in [("early", 0..300), ("late", 300..310)] {
+    for (key, range) in [("early", 0..600), ("late", 600..610)] {
         assert!(client.offer("trades", &trades(range), Some(key)).unwrap().duplicate);
     }
-    client.send(&trades(310..320));
-    until(|| client.outputs("totals").lines().count() >= 317);
-    assert!(client.outputs("totals").lines().take(305).eq(run_file(TOTALS, &trades(0..305)).lines()));
+    client.send(&trades(610..620));
+    until(|| client.outputs("totals").lines().count() >= 617);
+    assert!(client.outputs("totals").lines().take(605).eq(run_file(TOTALS, &trades(0..605)).lines()));
     assert_says(&client.lines("totals", Feed::Sequence, None, Start::After(0))[0].1, "tappet_recording");
 }
 

@@ -47,7 +47,7 @@ fn a_post_is_read_in_the_format_that_it_states_also_by_a_replay() {
     ];
     for (format, decimal, text) in posts {
         let post =
-            Post { stream: "sales".into(), format: Some(format), decimal, bytes: text.into(), idempotency_key: None };
+            Post { stream: "sales".into(), format: Some(format), decimal, bytes: text.into(), ..Post::default() };
         block_on(served.client().post(post).unwrap().durable()).unwrap();
     }
     let expected =
@@ -85,7 +85,7 @@ fn a_stream_that_no_program_reads_takes_nothing() {
     client.put("all", ALL);
     client.offer("trades", &trades(0..1), Some("first")).unwrap();
     client.remove("all").unwrap();
-    assert_says(refusal(client.offer("trades", "", None)), "no program reads a stream \"trades\"");
+    assert_says(refusal(client.offer("trades", "", None)), "no program reads a stream `trades`");
     assert!(client.offer("trades", &trades(0..1), Some("first")).unwrap().duplicate);
 }
 
@@ -122,7 +122,7 @@ fn a_follower_waits_for_lines_and_hears_why_there_are_no_more() {
     assert!(matches!(refusal(client.follow("all", Feed::Outputs, None, Start::After(3))), Error::Invalid(_)));
     assert_says(
         refusal(client.follow("all", Feed::Outputs, Some("some"), Start::Next)),
-        "no output \"some\"; it has all",
+        "no output `some`; it has all",
     );
     thread::scope(|scope| {
         let waiting = scope.spawn(|| block_on(stopped.next()).unwrap());

@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use tappet::internal::connectors::{Location, Recording};
-use tappet_service::{Client, Deployment, Feed, Start, block_on};
+use tappet_service::{Client, Deployment, Feed, Post, Start, block_on};
 
 use crate::support::*;
 
@@ -104,4 +104,25 @@ fn times_without_a_year_go_on_from_those_before_a_restart() {
     let client = served.restart();
     client.offer("log", r#"{"time":"Jan 01 00:00:01"}"#, None).unwrap();
     assert_eq!(client.outputs("all"), "{\"time\":\"2017-12-31T23:59:59Z\"}\n{\"time\":\"2018-01-01T00:00:01Z\"}\n");
+}
+
+#[test]
+fn a_gap_after_a_post_with_more_to_follow_is_not_silence_until_the_sender_is_given_up_on() {
+    let mut served = Served::with(|config| config.sender_patience = Duration::from_secs(3600));
+    served.client().deploy("job", &pings("1ms")).unwrap();
+    let post = Post { stream: "pings".to_owned(), bytes: r#"{"host":"a"}"#.into(), more: true, ..Post::default() };
+    block_on(served.client().post(post).unwrap().durable()).unwrap();
+    let mut other = pings("300ms");
+    other.source = other.source.replace("pings", "beats");
+    served.client().deploy("other", &other).unwrap();
+
+    // The other program's timeouts show that time is passing.
+    for (after, next) in (0..).zip([Served::crash, Served::restart]) {
+        let client = next(&mut served);
+        client.offer("beats", r#"{"host":"b"}"#, None).unwrap();
+        block_on(client.follow("other", Feed::Outputs, None, Start::After(after)).unwrap().next()).unwrap();
+        assert_eq!(client.outputs("job"), "");
+    }
+    served.config.sender_patience = Duration::from_millis(50);
+    wait_for_output(&served.restart(), 0);
 }
