@@ -139,7 +139,7 @@ impl Changes {
         let outcome = match receipt.outcome {
             _ if receipt.serial < change.body.serial => return None,
             outcome if receipt.change == *digest => outcome,
-            _ => Err("a later change by the same key came first".to_owned()),
+            _ => Err("the same key has made a later change, so what became of this one is not known".to_owned()),
         };
         self.receipts.insert(replica, outcome.clone());
         if self.receipts.values().filter(|other| **other == outcome).count() < post.group.quorum() {

@@ -21,7 +21,8 @@ pub enum ReplicaFault {
     Lie,
     /// Sends nothing.
     Silent,
-    /// Signs right results for some consumers and wrong ones for others. As leader, it proposes two blocks at once.
+    /// Signs right results for some consumers and wrong ones for others. As leader, it proposes two blocks at once,
+    /// and ignores what earlier views have locked.
     TwoFaced,
     /// Leaves out, alters and invents events in synchronisation, and serves wrong bodies, blocks and checkpoints.
     LieInSync,

@@ -33,6 +33,7 @@ pub(crate) enum Bug {
     // Agreement.
     SmallQuorum,
     IgnoreLock,
+    TrustNewLeader,
     ForgetPrepare,
     NoViewChange,
     KeepWholeLog,

@@ -11,7 +11,7 @@ use crate::change::RuleId;
 use crate::context::Context;
 use crate::frame::Post;
 use crate::keys::Signed;
-use crate::ledger::Word;
+use crate::ledger::{Lineage, Word};
 use crate::party::{Error, Party, Time};
 use crate::statement::{Majority, Request};
 use crate::wire::{Digest, Stored};
@@ -71,8 +71,12 @@ pub(crate) struct SourcePosition {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Learned {
     pub revisions: BTreeMap<u64, Time>,
+    /// The first revision of each rule that it knows.
+    pub births: Vec<u64>,
     /// What was sealed when the replica last forgot a rule, whose name may come back.
     pub forgot: Time,
+    /// The rules that it learned a revision of so late that it needs older ones for longer than the ledger does.
+    pub overdue: BTreeMap<RuleId, Lineage>,
 }
 
 impl Record {

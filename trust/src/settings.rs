@@ -53,8 +53,8 @@ impl Default for Settings {
             context_events_max: 65_536,
             result_bytes_max: 1 << 20,
             index_bytes_max: 256 << 20,
-            consumer_bytes_max: 64 << 20,
-            synchronisations_max: 1024,
+            consumer_bytes_max: 256 << 20,
+            synchronisations_max: 4096,
             checkpoint_blocks: 32,
             order_events: false,
         }

@@ -8,6 +8,7 @@ use crate::group::Group;
 use crate::keys::{Checker, Domain, Signed, are_replicas};
 use crate::merkle::{self, Sibling};
 use crate::party::{Party, Refusal};
+use crate::planted::{Bug, planted};
 use crate::wire::{self, Digest};
 
 /// A context's events and result, as one replica has them.
@@ -63,6 +64,8 @@ impl Stage {
     /// How many matching statements decide a context.
     pub(crate) fn decisive(self, group: &Group) -> usize {
         match self {
+            Stage::Voted if planted(Bug::AcceptWithoutAcknowledgements) => group.quorum(),
+            Stage::Agreed if planted(Bug::TrustOneAgreed) => 1,
             Stage::Voted => usize::from(group.replicas()),
             Stage::Acknowledged => group.quorum(),
             Stage::Agreed => group.one_correct(),

@@ -15,14 +15,15 @@ use std::time::Duration;
 
 use self::catch_up::CatchUp;
 use self::log::Log;
-pub(crate) use self::message::{Ballot, Block, Message, Phase, Record};
-use self::message::{Measured, NewView, Operations, Quorum, ViewChange};
+pub(crate) use self::message::{Ballot, Block, Message, Phase, Record, ViewChange};
+use self::message::{Measured, NewView, Operations, Quorum};
 use self::pool::Pool;
 use crate::faults::{ReplicaFault, ReplicaFaults};
 use crate::frame::Post;
 use crate::keys::Signed;
 use crate::ledger::{Effect, Ledger, Operation, Word};
 use crate::party::{Party, Refusal};
+use crate::planted::{Bug, planted};
 use crate::proof::Offence;
 
 /// For how many heights messages are kept that come before their turn.
@@ -266,7 +267,11 @@ impl Agreement {
 
     fn prepare(&mut self, post: &mut Post) {
         let (start, bound) = self.new_view.as_ref().map_or((0, None), |new_view| new_view.body.start());
-        let bound = bound.filter(|_| self.height == start);
+        let unbound = match self.leader(post) == self.me {
+            true => self.faults.has(ReplicaFault::TwoFaced),
+            false => planted(Bug::TrustNewLeader),
+        };
+        let bound = bound.filter(|_| self.height == start && !unbound);
         if self.height < start {
             return;
         }

@@ -9,7 +9,6 @@ use crate::context::Context;
 use crate::group::Group;
 use crate::keys::Signed;
 use crate::merkle::Tree;
-use crate::planted::{Bug, planted};
 use crate::statement::{Attestation, Claim, Majority, Root, Stage, Vote};
 
 /// A page's signature, and the tree from which the path of any statement in it can be read.
@@ -86,11 +85,7 @@ impl Tally {
     /// A stage and claim that have enough statements, with the result if someone has sent it.
     pub fn decision(&self, group: &Group) -> Option<(Stage, Claim, Bytes)> {
         self.heard.iter().find_map(|&Heard { stage, claim, .. }| {
-            let needed = match stage {
-                Stage::Voted if planted(Bug::AcceptWithoutAcknowledgements) => group.quorum(),
-                Stage::Agreed if planted(Bug::TrustOneAgreed) => 1,
-                _ => stage.decisive(group),
-            };
+            let needed = stage.decisive(group);
             if self.heard.len() < needed || self.matching(stage, claim).count() < needed {
                 return None;
             }

@@ -18,7 +18,7 @@ use crate::statement::{self, Claim, Majority, Request, Stage};
 
 /// What holding a statement costs beside its key and result.
 const STATEMENT_COST: usize = 640;
-/// How many contexts one consumer has in synchronisation at once.
+/// How far beyond its floor a consumer asks for synchronisations, in contexts that need or may need one.
 const SYNCHRONISING_MAX: usize = 256;
 
 pub(super) struct Watch {
@@ -139,8 +139,15 @@ impl Watch {
         let passed = passed.max(skipped.clone());
 
         let (mut asks, mut majorities, mut requests) = (Vec::new(), Vec::new(), Vec::new());
+        // Were later contexts to use up the consumer's share, the first could not be decided, nor the floor rise.
+        let synchronising_max = SYNCHRONISING_MAX.min(group.settings.synchronisations_max.div_ceil(2));
+        let certifying_max = group.settings.consumer_bytes_max / (2 * STATEMENT_COST * (group.quorum() + 1));
         let (mut wake_at, mut synchronising) = (Duration::MAX, 0);
-        for (context, tally) in self.tallies.range_mut(..&passed).filter(|(_, tally)| !tally.closed) {
+        for (ahead, (context, tally)) in self.tallies.range_mut(..&passed).enumerate() {
+            synchronising += usize::from(!tally.closed || matches!(tally.last, Some((Step::Synchronise, _))));
+            if tally.closed {
+                continue;
+            }
             let since = *tally.due_since.get_or_insert(now);
             let step = tally.step(&group, context, &self.streams, since, now);
             if step == Step::Dismiss || context.end <= expired {
@@ -156,10 +163,10 @@ impl Watch {
                 (tally.closed, tally.heard) = (true, Vec::new());
                 continue;
             }
-            synchronising += usize::from(step == Step::Synchronise);
             match (step, tally.last) {
                 (Step::Wait(until), _) => wake_at = wake_at.min(until),
-                (Step::Synchronise, _) if synchronising > SYNCHRONISING_MAX => {}
+                (Step::Synchronise, _) if synchronising > synchronising_max => {}
+                (Step::Certify(_), _) if ahead > certifying_max => {}
                 (_, Some((last, again_at))) if last == step && now < again_at => wake_at = wake_at.min(again_at),
                 (_, last) => {
                     let first = u64::from(last.is_none_or(|(last, _)| last != step));
@@ -178,8 +185,10 @@ impl Watch {
             }
         }
         self.ask(desk, asks, majorities, requests);
+        let before = self.tallies.len();
         self.settle(desk, passed, &skipped);
-        wake_at
+        // The floor has risen, so contexts that were too far ahead of it may have their turn.
+        if (1..before).contains(&self.tallies.len()) { now } else { wake_at }
     }
 
     fn ask(&self, desk: &mut Desk, asks: Vec<Context>, majorities: Vec<(Context, Majority)>, requests: Vec<Request>) {

@@ -116,7 +116,7 @@ impl Ledger {
             *self.requested.entry(expired.remove().requester).or_default() -= 1;
         }
         let floor = self.floor;
-        self.rules.retain(|_, lineage| lineage.expire(floor));
+        self.rules.values_mut().for_each(|lineage| lineage.expire(floor));
     }
 
     /// Whether telling the replica's floor would help to free a synchronisation or, if asked, a revision.

@@ -16,14 +16,14 @@ use crate::statement;
 use crate::wire::{self, Digest};
 
 /// A rule's revisions, oldest first. There is at least one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Lineage {
     /// The `from` and the number of the first revision, which may be gone.
     pub born: (Time, u64),
     pub revisions: Vec<Revision>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Revision {
     /// Counts the revisions of all the group's rules, from 1.
     pub number: u64,
@@ -76,21 +76,16 @@ impl Lineage {
         &self.revisions[self.revisions.len() - 1]
     }
 
-    /// The floor at which the oldest revision has no context left.
-    pub(super) fn first_expiry(&self) -> Option<Time> {
-        match &self.revisions[..] {
-            [first, second, ..] => Some(second.from.saturating_add(first.span)),
-            [only] if only.removed => Some(only.from),
-            _ => None,
-        }
+    /// The floor at which the oldest revision has no context left. The last never expires, even if it is a removal,
+    /// so that those who watch the rule go on hearing that it has no alerts.
+    pub fn first_expiry(&self) -> Option<Time> {
+        self.revisions.get(1).map(|second| second.from.saturating_add(self.revisions[0].span))
     }
 
-    /// Says whether anything is left.
-    pub(super) fn expire(&mut self, floor: Time) -> bool {
+    pub(super) fn expire(&mut self, floor: Time) {
         while self.first_expiry().is_some_and(|expiry| expiry <= floor) {
             self.revisions.remove(0);
         }
-        !self.revisions.is_empty()
     }
 }
 
@@ -160,9 +155,6 @@ impl Ledger {
         if lineage.is_some_and(|lineage| lineage.revisions.len() >= Settings::REVISIONS_MAX) {
             return Err(format!("the rule has {} revisions that have not yet expired", Settings::REVISIONS_MAX));
         }
-        if lineage.is_none() && self.rules.keys().filter(|id| id.owner == rule.owner).count() >= Settings::RULES_MAX {
-            return Err(format!("a consumer may have {} rules", Settings::RULES_MAX));
-        }
         let number = self.last_revision + 1;
         let (deployed, span, program, state) = match (edit, latest.filter(|latest| !latest.removed)) {
             (Edit::Deploy { program, state }, _) => ((*from, number), span, program.clone(), state.clone()),
@@ -172,6 +164,12 @@ impl Ledger {
         };
         if program.len() + state.len() > Settings::RULE_BYTES_MAX {
             return Err(format!("a program and its state may take {} bytes", Settings::RULE_BYTES_MAX));
+        }
+        let owned = || self.rules.iter().filter(|(other, _)| other.owner == rule.owner);
+        if lineage.is_none() && owned().count() >= Settings::RULES_MAX {
+            let spent = owned().find(|(_, lineage)| matches!(&lineage.revisions[..], [only] if only.removed));
+            let (spent, _) = spent.ok_or_else(|| format!("a consumer may have {} rules", Settings::RULES_MAX))?;
+            self.rules.remove(&spent.clone());
         }
         let (removed, version) = (*edit == Edit::Remove, statement::version(&program, &state));
         let revision = Revision { number, from: *from, deployed, removed, span, program, state, version };

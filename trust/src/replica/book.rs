@@ -1,6 +1,6 @@
 //! The rules as this replica knows them, and what they make of its events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 
@@ -8,9 +8,9 @@ use super::index::Index;
 use super::store::{Sealed, Store};
 use crate::change::RuleId;
 use crate::context::{self, Context, Entry, Event};
-use crate::ledger::{Lineage, Revision, Standing, Subject};
+use crate::ledger::{Ledger, Lineage, Revision, Standing, Subject};
 use crate::party::{Party, Time};
-use crate::record::Learned;
+use crate::record::{Learned, Progress};
 use crate::rule::{Filter, Rule, Rules};
 use crate::settings::Settings;
 use crate::statement::{self, Claim};
@@ -50,32 +50,54 @@ pub(super) struct Derived<'a> {
 
 impl Book {
     pub fn new(rules: Box<dyn Rules>, settings: Settings) -> Book {
-        let learned = Learned { revisions: BTreeMap::new(), forgot: Time::MIN };
+        let learned =
+            Learned { revisions: BTreeMap::new(), births: Vec::new(), forgot: Time::MIN, overdue: BTreeMap::new() };
         let (lineages, runs, filters) = Default::default();
         Book { rules, settings, lineages, learned, runs, filters, scratch: Vec::new() }
     }
 
     /// Takes over the ledger's rules, and gives the revisions that are new.
-    pub fn learn(&mut self, lineages: &BTreeMap<RuleId, Lineage>, sealed: Time) -> Vec<(RuleId, u64, Time)> {
-        self.lineages = lineages.clone();
-        let mut old = std::mem::take(&mut self.learned.revisions);
-        let all = || {
-            lineages.iter().flat_map(|(rule, lineage)| lineage.revisions.iter().map(move |one| (rule, lineage, one)))
-        };
-        self.learned.revisions = all().filter_map(|(.., revision)| old.remove_entry(&revision.number)).collect();
-        if !old.is_empty() {
-            self.learned.forgot = sealed;
-        }
-        self.runs.retain(|number, _| !old.contains_key(number));
-        self.filters.retain(|number, _| !old.contains_key(number));
+    pub fn learn(&mut self, ledger: &Ledger, progress: Progress) -> Vec<(RuleId, u64, Time)> {
+        let mut old = std::mem::take(&mut self.learned.overdue);
+        old.append(&mut self.lineages);
+        let Learned { revisions: learned, forgot, births, overdue } = &mut self.learned;
         let mut new = Vec::new();
-        for (rule, lineage, revision) in all() {
-            self.learned.revisions.entry(revision.number).or_insert_with(|| {
-                new.push((rule.clone(), revision.number, revision.from));
-                // Nothing has been said under a new name, so its first revision can reach back.
-                if lineage.born.1 == revision.number { self.learned.forgot } else { sealed }
-            });
+        let known = |number: &u64| ledger.rules.values().any(|lineage| lineage.born.1 == *number);
+        if !births.iter().all(known) {
+            *forgot = progress.sealed;
         }
+        for (rule, agreed) in &ledger.rules {
+            for revision in &agreed.revisions {
+                learned.entry(revision.number).or_insert_with(|| {
+                    new.push((rule.clone(), revision.number, revision.from));
+                    // Nothing has been said under a new name, so its first revision can reach back.
+                    if agreed.born.1 == revision.number { *forgot } else { progress.sealed }
+                });
+            }
+            let mut revisions =
+                old.remove(rule).filter(|old| old.born == agreed.born).map_or(Vec::new(), |old| old.revisions);
+            revisions.retain(|revision| revision.number < agreed.revisions[0].number);
+            let expired = revisions.len();
+            revisions.extend_from_slice(&agreed.revisions);
+            let needless = |at: &usize| {
+                learned[&revisions[at + 1].number] <= progress.floor.max(ledger.floor)
+                    || expired - at > Settings::REVISIONS_MAX
+            };
+            revisions.drain(..(0..expired).take_while(needless).count());
+
+            let late =
+                revisions.windows(2).any(|pair| learned[&pair[1].number] > pair[1].from.saturating_add(pair[0].span));
+            let lineage = Lineage { born: agreed.born, revisions };
+            if late || lineage.revisions.len() > agreed.revisions.len() {
+                overdue.insert(rule.clone(), lineage.clone());
+            }
+            self.lineages.insert(rule.clone(), lineage);
+        }
+        let kept: BTreeSet<u64> = self.revisions().map(|revision| revision.number).collect();
+        self.learned.births = ledger.rules.values().map(|lineage| lineage.born.1).collect();
+        self.learned.revisions.retain(|number, _| kept.contains(number));
+        self.runs.retain(|number, _| kept.contains(number));
+        self.filters.retain(|number, _| kept.contains(number));
         new
     }
 

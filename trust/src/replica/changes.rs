@@ -106,7 +106,7 @@ impl Replica {
 
     pub(super) fn learn_rules(&mut self) {
         let before = self.book.learned.clone();
-        for (rule, revision, from) in self.book.learn(&self.agreement.ledger.rules, self.store.progress.sealed) {
+        for (rule, revision, from) in self.book.learn(&self.agreement.ledger, self.store.progress) {
             self.notices.push(ReplicaNotice::Revised { rule, revision, from });
         }
         if self.book.learned != before {

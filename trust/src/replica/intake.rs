@@ -152,3 +152,10 @@ impl Replica {
         self.outcomes.expire(progress.floor);
     }
 }
+
+#[cfg(test)]
+impl Replica {
+    pub(crate) fn mark_of(&self, producer: u16) -> Time {
+        self.sources[usize::from(producer)].position.mark
+    }
+}
