@@ -117,8 +117,8 @@ test("shows an error and fixes it, completes a field, and gives a type on hover"
   await expect(studio.button("output high")).toBeVisible();
   await expect(studio.compiler).toHaveText("No problems");
 
-  await studio.editor.getByText("peak", { exact: true }).last().hover();
-  await expect(page.locator(".cm-tooltip-hover")).toContainText("peak: float");
+  await studio.editor.getByText("Reading", { exact: true }).last().hover();
+  await expect(page.locator(".cm-tooltip-hover")).toContainText("celsius: float");
 });
 
 test("keeps an unsaved edit over a reload, and never overwrites a changed file unasked", async ({ studio, page }) => {

@@ -57,7 +57,7 @@ test("breaks on a state, a key and an output, in both directions", async ({ stud
     await studio.button("Add a breakpoint").click();
     await studio.submit("Add breakpoint", fields);
   };
-  await breakOn({ "A state is entered": "Overheat → Hot" });
+  await breakOn({ "A state is entered": "alarms.Overheat → Hot" });
   await visits("Continue", 1, 2);
   await studio.button("Continue").click();
   await expect(page.getByText("No breakpoint matches after this step.")).toBeVisible();
@@ -73,7 +73,7 @@ test("breaks on a state, a key and an output, in both directions", async ({ stud
 test("says why a key gave no alert, and shows every stream and the rejects", async ({ studio, page }) => {
   await debugOverheat(studio);
   await studio.region("Keys").getByRole("button", { name: "fan" }).click();
-  await expect(page.getByText("This key gave no event here.")).toBeVisible();
+  await expect(page.getByText("This key has no event here.")).toBeVisible();
   await expect(page.getByRole("list", { name: "Stages" })).toContainText("2 in, 2 ignored, 0 out");
   await expect(page.getByRole("list", { name: "Turns", exact: true })).toContainText(/ignored: not 21\.5 > 90/);
   await studio.button("Drop the key").click();

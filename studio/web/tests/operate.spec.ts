@@ -25,13 +25,13 @@ test("deploys, and shows first what is kept and what is reset", async ({ studio,
   await deploy(studio, 1);
 
   await page.getByLabel("limit").fill("80.0");
-  await expect(plan).toContainText(/kept\s*Overheat/);
+  await expect(plan).toContainText(/kept\s*alarms\.Overheat/);
   await deploy(studio, 2);
 
   await studio.show("Compose");
   await studio.retype(OVERHEAT.replace("by .sensor", "by { .sensor, .celsius }"));
   await studio.show("Deploy");
-  await expect(plan).toContainText(/reset\s*Overheat/);
+  await expect(plan).toContainText(/reset\s*alarms\.Overheat/);
   await expect(page.getByLabel("limit")).toHaveValue("80.0");
   await expect(studio.button("Reset and deploy")).toBeDisabled();
   await page.getByLabel("Reset that state").check();

@@ -18,6 +18,7 @@ export class Studio {
   readonly folder = join(mkdtempSync(join(tmpdir(), "tappet-studio-")), "rules");
   private readonly children: ChildProcess[] = [];
   address = "";
+  log = "";
 
   constructor(readonly page: Page) {
     mkdirSync(this.folder);
@@ -43,16 +44,17 @@ export class Studio {
   spawn(...command: string[]) {
     const child = spawn(BINARY, command, { cwd: this.folder, stdio: ["ignore", "pipe", "pipe"] });
     this.children.push(child);
+    // A full pipe would stop the child.
+    child.stderr.on("data", (chunk) => (this.log += chunk));
     return child;
   }
 
   /** Starts a server on a free port, and gives the address that it prints. */
   async start(...command: string[]): Promise<string> {
     const child = this.spawn(...command, "--listen", "127.0.0.1:0");
-    let log = "";
-    child.stderr.on("data", (chunk) => (log += chunk));
+
     for await (const line of createInterface(child.stdout)) return line.trim();
-    throw new Error(`tappet ${command[0]} ended before it listened: ${log}`);
+    throw new Error(`tappet ${command[0]} ended before it listened: ${this.log}`);
   }
 
   async open(program: string, ...flags: string[]) {
@@ -145,7 +147,7 @@ export class Studio {
 
 /** Any test also fails if the page throws, breaks its security policy, or asks another host for something. */
 export const test = base.extend<{ studio: Studio }>({
-  studio: async ({ page }, use) => {
+  studio: async ({ page }, use, info) => {
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
     page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
@@ -156,6 +158,7 @@ export const test = base.extend<{ studio: Studio }>({
     const studio = new Studio(page);
     await use(studio);
     await studio.close();
+    if (info.status !== "passed") console.error(studio.log);
     expect(faults).toEqual([]);
   },
 });

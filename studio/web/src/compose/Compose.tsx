@@ -35,6 +35,14 @@ function Editor() {
 /** Where the editor was when another view took its place. */
 let scroll: ReturnType<typeof editor.scrollSnapshot>[] = [];
 
+function focusDiagram() {
+  const places = [".drawing [aria-pressed=true]", ".drawing button:enabled", ".tools button:enabled"];
+  places
+    .map((place) => document.querySelector<HTMLElement>(place))
+    .find(Boolean)
+    ?.focus();
+}
+
 function Toolbar() {
   const buffer = current.value;
   const actions = {
@@ -43,7 +51,7 @@ function Toolbar() {
     "Alt+Shift+F": () => format().catch(report),
     "Alt+T": () => runTests().catch(report),
     "Alt+E": () => editor.focus(),
-    "Alt+G": () => document.querySelector<HTMLElement>(".drawing button, .tools button")?.focus(),
+    "Alt+G": focusDiagram,
     "Alt+.": () => goToDefinition(editor.state.selection.main.head).catch(report),
     "Mod+Enter": () => show("debug"),
   };

@@ -106,7 +106,7 @@ function MachinePane({ machine }: { machine: Machine }) {
           </p>
         )}
       </div>
-      <States machine={machine} lineLength={64} selected={part.value} onSelect={selectPart} />
+      <States machine={machine} selected={part.value} onSelect={selectPart} />
       {state !== undefined && machine.states.some(({ name }) => name === state) && (
         <StateInspector machine={machine} name={state} />
       )}

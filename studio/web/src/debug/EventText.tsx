@@ -1,5 +1,5 @@
 import type { Event, Turn } from "../api/debug";
-import { moment } from "../ui/format";
+import { moment, readable } from "../ui/format";
 import { run } from "./run";
 
 /** An event's fields on one line. Its time is left out if it is `now`, which is shown beside it. */
@@ -29,17 +29,23 @@ export function EventText({ event, now }: { event: Event; now?: string }) {
   );
 }
 
+/** A `by` that only gave an event its key. There is nothing to learn from it. */
+export const isRoutine = (turn: Turn) => turn.tried.length === 0 && turn.faults.length === 0 && turn.emitted.length > 0;
+
+/** Leaves the routine turns out, unless there are no others. */
+export const telling = (turns: Turn[]) => (turns.every(isRoutine) ? turns : turns.filter((turn) => !isRoutine(turn)));
+
 /** What a turn came to, in a few words. */
 export function outcomeOf({ tried, faults, emitted, before, after }: Turn): string {
   if (faults.length > 0) return "fault";
   const taken = tried.filter((each) => each.taken);
   if (taken.length === 0) {
     const failed = tried.flatMap(({ comparisons }) => comparisons).filter(({ holds }) => !holds);
-    if (failed.length > 0) return `ignored: not ${failed.map(({ text }) => text).join("; not ")}`;
+    if (failed.length > 0) return `ignored: not ${failed.map(({ text }) => readable(text)).join("; not ")}`;
     if (tried.length > 0) return "ignored: no guard held";
     return emitted.length > 0 ? "passed on" : "no transition";
   }
   const to = taken.findLast((each) => each.to !== null)?.to;
-  const move = to ? `${taken[0]?.from} → ${to}` : before || after ? "stayed" : "";
+  const move = to ? `${taken[0]?.from} → ${to}` : after ? "stayed" : before ? "freed" : "";
   return [move, emitted.length > 0 && "emitted"].filter(Boolean).join(", ");
 }

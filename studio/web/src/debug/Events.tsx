@@ -9,7 +9,7 @@ import { Badge, Problem } from "../ui/Notice";
 import { Plot, type Series } from "../ui/Plot";
 import { useLoad } from "../ui/useLoad";
 import { PagedTable } from "./PagedTable";
-import { ask, explained, goTo, key, step, toggleBreakpoint } from "./run";
+import { ask, explained, goTo, hasBreakpoint, key, step, toggleBreakpoint } from "./run";
 
 const BUCKETS = 120;
 
@@ -42,7 +42,7 @@ function StreamPlot({ scope, field, revision }: { scope: Scope; field: string; r
       series={seriesOf(data, field)}
       format={(value) => (field || Number.isInteger(value) ? precise(value) : "")}
       fromZero={!field}
-      mark={data?.times[data.steps.indexOf(data.steps[bucket] ?? -1)]}
+      mark={data?.times[bucket]}
       onPick={(index) => goTo(data?.steps[index] ?? 0)}
     />
   );
@@ -50,8 +50,8 @@ function StreamPlot({ scope, field, revision }: { scope: Scope; field: string; r
 
 export function Events({ session, index, stream }: { session: Session; index: number; stream: Stream }) {
   const [field, setField] = useState("");
-  const isKeyed = session.nodes[stream.node ?? -1]?.keyed ?? false;
-  const scope = { stream: index, key: (isKeyed && key.value) || null };
+
+  const scope = { stream: index, key: key.value || null };
   const revision = session.running ? stream.events : -1;
   const { value: place } = useLoad([scope, step.value], (signal) =>
     ask<Page<Event>>("events", { ...scope, step: step.value, limit: 1 }, signal),
@@ -83,7 +83,12 @@ export function Events({ session, index, stream }: { session: Session; index: nu
             choices={[["", "Plot events"], ...numeric.map((name): [string, string] => [name, `Plot ${name}`])]}
           />
         </select>
-        <Button icon="dot" label="Break on this stream" onClick={() => toggleBreakpoint({ stream: stream.name })} />
+        <Button
+          icon="dot"
+          label="Break on this stream"
+          pressed={hasBreakpoint({ stream: stream.name })}
+          onClick={() => toggleBreakpoint({ stream: stream.name })}
+        />
       </header>
       <StreamPlot scope={scope} field={field} revision={session.running ? session.steps : -1} />
       <PagedTable<Event>
@@ -107,7 +112,7 @@ export function Events({ session, index, stream }: { session: Session; index: nu
           session.running
             ? "Nothing yet."
             : scope.key
-              ? "This key gave no event here."
+              ? "This key has no event here."
               : "This stream has no events. Pick a key to see why."
         }
         onPick={pick}

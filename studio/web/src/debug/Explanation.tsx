@@ -8,8 +8,8 @@ import { count, plural, shortKey } from "../ui/format";
 import { Problem } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
 import { useLoad } from "../ui/useLoad";
-import { EventText, outcomeOf } from "./EventText";
-import { ask, explained, focus, goTo, nodeName, pickKey, step, streamName } from "./run";
+import { EventText, isRoutine, outcomeOf, telling } from "./EventText";
+import { ask, explained, focus, goTo, nodeName, pickKey, step } from "./run";
 
 const TURNS_A_PAGE = 50;
 
@@ -40,7 +40,8 @@ function TurnLine({ turn }: { turn: Turn }) {
     <Line at={turn.step} node={turn.node} whose={turn.key}>
       <code class="cut">
         <b>{nodeName(turn.node)}</b>{" "}
-        <span class="muted">{turn.event ? `on ${streamName(turn.event.stream)}` : turn.cause}</span> {outcomeOf(turn)}
+        <span class="muted">{(turn.tried.find(({ taken }) => taken) ?? turn.tried[0])?.trigger ?? turn.cause}</span>{" "}
+        {outcomeOf(turn)}
       </code>
     </Line>
   );
@@ -83,7 +84,7 @@ export function CausesPanel({ event }: { event: Event }) {
             </ol>
             <h3>The way that it came</h3>
             <ol aria-label="Path">
-              {causes.path.map((turn, index) => (
+              {telling(causes.path).map((turn, index) => (
                 <TurnLine key={index} turn={turn} />
               ))}
             </ol>
@@ -155,15 +156,17 @@ export function KeyPanel({ session, whose }: { session: Session; whose: string }
           </div>
         )}
         <ul aria-label="Stages">
-          {why?.nodes.map(({ node, events, ignored, faults, emitted, last }) => (
-            <Line key={node} at={last.step} node={node} whose={last.key}>
-              <b class="mono">{nodeName(node)}</b>
-              <span class="cut">
-                {count(events)} in, {count(ignored)} ignored, {faults > 0 && `${plural(faults, "fault")}, `}
-                {count(emitted)} out{last.after && `; ends in ${last.after.state}`}
-              </span>
-            </Line>
-          ))}
+          {why?.nodes
+            .filter(({ faults, last }) => faults > 0 || !isRoutine(last))
+            .map(({ node, events, ignored, faults, emitted, last }) => (
+              <Line key={node} at={last.step} node={node} whose={last.key}>
+                <b class="mono">{nodeName(node)}</b>
+                <span class="cut">
+                  {count(events)} in, {count(ignored)} ignored, {faults > 0 && `${plural(faults, "fault")}, `}
+                  {count(emitted)} out{last.after && `; ends in ${last.after.state}`}
+                </span>
+              </Line>
+            ))}
         </ul>
         <History whose={whose} revision={session.running} />
       </div>

@@ -4,7 +4,7 @@ import { Button } from "../ui/Button";
 import { count, moment, shortKey } from "../ui/format";
 import { Empty, Problem } from "../ui/Notice";
 import { useLoad } from "../ui/useLoad";
-import { EventText, outcomeOf } from "./EventText";
+import { EventText, outcomeOf, telling } from "./EventText";
 import { ask, focus, key, nodeName, step } from "./run";
 import { TurnView } from "./TurnView";
 
@@ -55,8 +55,9 @@ export function StepPanel({ session }: { session: Session }) {
   if (error) return <Problem error={error} />;
   if (!shown) return <Empty icon="clock" title="No steps yet" />;
 
-  const index = picked ?? likeliest(shown.turns, session);
-  const turn = shown.turns[index];
+  const turns = telling(shown.turns);
+  const index = picked ?? likeliest(turns, session);
+  const turn = turns[index];
   return (
     <section class="step-panel" aria-label="Step" aria-busy={loading}>
       <header class="bar">
@@ -90,7 +91,7 @@ export function StepPanel({ session }: { session: Session }) {
         )}
       </p>
       <ol ref={ref} class="turns" aria-label="Turns of the step">
-        {shown.turns.map((each, position) => (
+        {turns.map((each, position) => (
           <li key={position}>
             <button
               type="button"

@@ -4,7 +4,7 @@ import type { Instance, Tried, Turn } from "../api/debug";
 import type { Machine } from "../api/studio";
 import { goToLine } from "../editor/files";
 import { headOf, States } from "../graph/States";
-import { moment, seconds } from "../ui/format";
+import { moment, readable, seconds } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { Badge, Problem, report } from "../ui/Notice";
 import { EventText } from "./EventText";
@@ -41,7 +41,7 @@ function TriedLine({ tried, machine }: { tried: Tried; machine: Machine | undefi
               title={`Line ${line} ${holds ? "holds" : "does not hold"}`}
             >
               <Icon name={holds ? "check" : "close"} />
-              {text}
+              {readable(text)}
             </code>
           ))}
         </div>
@@ -64,7 +64,7 @@ function Variables({ before, after }: { before: Instance | null; after: Instance
             <div key={index} class={changed ? "changed" : ""}>
               <dt title={shared ? "shared by every key" : undefined}>{shared ? `shared ${name}` : name}</dt>
               <dd>
-                {changed && <del>{old}</del>} {value}
+                {changed && old.length <= 24 && <del>{readable(old)}</del>} {readable(value)}
               </dd>
             </div>
           );
@@ -100,15 +100,17 @@ export function TurnView({ turn }: { turn: Turn }) {
   for (const { transition, taken } of turn.tried)
     if (taken || !outcomes.has(transition)) outcomes.set(transition, taken ? "taken" : "refused");
   const isFreed = turn.tried.some(({ taken, to }) => taken && to === "done");
-  const active = turn.after?.state ?? (isFreed ? "done" : machine?.states[0]?.name);
+  // A machine that declares no state has one, which the diagram names.
+  const state = machine?.states.find(({ name }) => name === turn.after?.state) ?? machine?.states[0];
+  const active = isFreed && !turn.after ? "done" : state?.name;
   return (
     <>
       {machine && (
         <States
           key={machine.id}
           machine={machine}
-          lineLength={44}
-          active={machine.states.length === 1 && !isFreed ? machine.states[0]?.name : active}
+          compact
+          active={active}
           outcomes={outcomes}
           onSelect={(part) => part?.state && toggleBreakpoint({ node: nodeName(turn.node), state: part.state })}
         />
@@ -131,8 +133,12 @@ export function TurnView({ turn }: { turn: Turn }) {
             </li>
           ))}
         </ol>
-        {turn.event && <h3>In answer to</h3>}
-        {turn.event && <EventText event={turn.event} now={turn.now} />}
+        {turn.event && (
+          <>
+            <h3>In answer to</h3>
+            <EventText event={turn.event} now={turn.now} />
+          </>
+        )}
       </div>
     </>
   );

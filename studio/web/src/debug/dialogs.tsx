@@ -8,7 +8,7 @@ import { type Choice, SelectField, TextField } from "../ui/Field";
 import { count, shortKey } from "../ui/format";
 import { notify, Problem } from "../ui/Notice";
 import { useLoad } from "../ui/useLoad";
-import { ask, breakpoints, explained, key, step, streamName, until } from "./run";
+import { ask, explained, hasBreakpoint, key, step, streamName, toggleBreakpoint, until } from "./run";
 import { SampleFields } from "./SampleFields";
 import { chooseSamples, inputs, samples } from "./samples";
 
@@ -51,8 +51,7 @@ export function AddBreakpoint({ session }: { session: Session }) {
   const streams = [...new Set(session.streams.map(({ name }) => name))];
   async function add() {
     const wanted = { ...JSON.parse(entered || "{}"), key: wantedKey.trim() || undefined, stream: stream || undefined };
-    const others = breakpoints.value.filter((each) => JSON.stringify(each) !== JSON.stringify(wanted));
-    breakpoints.value = [...others, wanted];
+    if (!hasBreakpoint(wanted)) toggleBreakpoint(wanted);
   }
   return (
     <FormDialog

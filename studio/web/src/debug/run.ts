@@ -48,6 +48,19 @@ export const ask = <T>(route: string, query: Options["query"], signal?: AbortSig
 export const nodeName = (node: number | null) => run.value?.nodes[node ?? -1]?.name ?? "";
 export const streamName = (index: number) => run.value?.streams[index]?.name ?? "";
 
+/** The compiled program calls each output of a machine by the machine's name. The source tells them apart. */
+function withOutputNames(session: Session): Session {
+  const streams = [...session.streams];
+  for (const { name: machine, title, outputs } of origin.value?.analysis?.graph.nodes ?? []) {
+    for (const { name, stream } of outputs) {
+      const found = streams[stream ?? -1];
+      if (name && stream !== null && found?.kind === "inner")
+        streams[stream] = { ...found, name: `${machine ?? title}.${name}` };
+    }
+  }
+  return { ...session, streams };
+}
+
 function begin(session: Session, before: Session | undefined) {
   const shown = stream.value === "rejects" ? undefined : before?.streams[stream.value];
   const same = session.streams.findIndex(({ name, kind }) => name === shown?.name && kind === shown.kind);
@@ -77,12 +90,12 @@ export async function start() {
     if (before) await end(before);
     let session = await post<Session>("/studio/debug", started.request);
     if (isOvertaken()) return void end(session);
-    batch(() => begin(session, before));
+    batch(() => begin(withOutputNames(session), before));
     for (let wait = 20; session.running; wait = Math.min(2 * wait, POLL_MS)) {
       await new Promise((resolve) => setTimeout(resolve, wait));
       if (isOvertaken()) return;
       session = await get<Session>(`/studio/debug/${session.id}`);
-      if (!isOvertaken()) run.value = session;
+      if (!isOvertaken()) run.value = withOutputNames(session);
     }
   } catch (error) {
     if (!isOvertaken()) runError.value = messageOf(error);
@@ -113,9 +126,13 @@ export function resolve({ node, state, key, stream }: NamedBreakpoint): Breakpoi
   return found.node === -1 || found.stream === -1 || !hasState ? undefined : found;
 }
 
+const isSame = (a: NamedBreakpoint, b: NamedBreakpoint) => JSON.stringify(a) === JSON.stringify(b);
+
+export const hasBreakpoint = (wanted: NamedBreakpoint) => breakpoints.value.some((each) => isSame(each, wanted));
+
 export function toggleBreakpoint(wanted: NamedBreakpoint) {
-  const others = breakpoints.value.filter((each) => JSON.stringify(each) !== JSON.stringify(wanted));
-  breakpoints.value = others.length < breakpoints.value.length ? others : [...others, wanted];
+  const all = breakpoints.value;
+  breakpoints.value = hasBreakpoint(wanted) ? all.filter((each) => !isSame(each, wanted)) : [...all, wanted];
 }
 
 async function seek(backwards: boolean, among: Breakpoint[], otherwise: string) {

@@ -20,7 +20,7 @@ interface State {
 
 function word(stream: StringStream, previous: string): string | null {
   const text = stream.current();
-  if (previous === ".") return "propertyName";
+  if (previous === ".") return null;
   if (stream.match(/^\s*:/, false)) return null;
   const opens = ["", ";", "{", "(", ",", "shared", "extern", "if"].includes(previous);
   if (OPENERS.has(text) && opens && stream.match(/^(\s+[^\s=,}+*/<>]|\s*$)/, false)) return "keyword";

@@ -10,7 +10,7 @@ interface Camera {
   zoom: number;
 }
 
-const MARGIN = 20;
+const MARGIN = 16;
 const clamp = (value: number, least: number, most: number) => Math.min(most, Math.max(least, value));
 
 function fitted(drawing: Size, frame: Size): Camera {

@@ -15,19 +15,22 @@ export function headOf({ trigger, guard }: Transition): string {
   return guard ? `${trigger} ${trigger === "when" ? "" : "if "}${guard}` : trigger;
 }
 
+function captionOf(transition: Transition, stays: boolean, compact: boolean): string[] {
+  const { trigger, guard } = transition;
+  if (guard === null) return [clip(trigger, 32)];
+  if (compact) return [clip(headOf({ ...transition, guard: "…" }), 32)];
+  return stays || trigger === "when" ? [clip(headOf(transition), 64)] : [trigger, clip(`if ${guard}`, 40)];
+}
+
 /** A transition that keeps its state is a line in that state's box. Any other is an arrow. */
-function plan(machine: Machine, lineLength: number) {
+function plan(machine: Machine, compact: boolean) {
   const names = machine.states.map(({ name }) => name);
   const everywhere = names.length === 1 ? (names[0] as string) : ANY;
   const all = machine.transitions.map((transition, index) => {
     const from = transition.from ?? everywhere;
     const stays = transition.to === null || transition.to === from;
     const ending = `${transition.emits ? " / emit" : ""}${transition.to === from ? " ↻" : ""}`;
-    const { trigger, guard } = transition;
-    const split = guard !== null && trigger !== "when" && !stays;
-    const lines = split
-      ? [trigger + ending, clip(`if ${guard}`, 32)]
-      : [clip(headOf(transition), stays ? lineLength : 32) + ending];
+    const lines = captionOf(transition, stays, compact).map((line, row) => (row === 0 ? line + ending : line));
     return { index, from, to: transition.to ?? from, stays, lines, title: headOf(transition) };
   });
   const moves = all.filter(({ stays }) => !stays);
@@ -42,13 +45,13 @@ function plan(machine: Machine, lineLength: number) {
     const width = Math.max(...move.lines.map((line) => textWidth(line, 11))) + 12;
     return { ...move, label: { width, height: move.lines.length * 15 + 4 } };
   });
-  return { boxes, arrows, layout: arrange(boxes, arrows, 44) };
+  return { boxes, arrows, layout: arrange(boxes, arrows, compact ? 20 : 44) };
 }
 
 interface Props {
   machine: Machine;
-  /** The most characters of a line inside a state. */
-  lineLength: number;
+  /** Leaves out the guards, to be legible in a small place. */
+  compact?: boolean;
   selected?: Part;
   /** For the debugger: where the instance is, and what became of the transitions that it tried. */
   active?: string;
@@ -56,8 +59,8 @@ interface Props {
   onSelect: (part: Part | undefined) => void;
 }
 
-export function States({ machine, lineLength, selected, active, outcomes, onSelect }: Props) {
-  const { boxes, arrows, layout } = useMemo(() => plan(machine, lineLength), [machine, lineLength]);
+export function States({ machine, compact = false, selected, active, outcomes, onSelect }: Props) {
+  const { boxes, arrows, layout } = useMemo(() => plan(machine, compact), [machine, compact]);
   const transition = (
     { index, lines, title }: (typeof boxes)[number]["inner"][number],
     style?: Record<string, string>,

@@ -4,14 +4,15 @@ import { modal } from "./modal";
 const isMac = /Mac|iPhone|iPad/.test(navigator.platform);
 
 /** A shortcut as this keyboard labels it. */
-export const keyName = (name: string) => name.replace("Mod", isMac ? "⌘" : "Ctrl").replace("Alt", isMac ? "⌥" : "Alt");
+export const keyName = (name: string) => name.replace("Mod", isMac ? "⌘" : "Ctrl").replace("Alt", isMac ? "⌃⌥" : "Alt");
 
 function nameOf(event: KeyboardEvent): string {
   const mod = isMac ? event.metaKey : event.ctrlKey;
-  // With Alt, a Mac reports the symbol that the key would type.
-  const key = event.altKey ? event.code.replace(/^(Digit|Key)/, "").replace("Period", ".") : event.key;
+  // On a Mac, Option alone types symbols such as `#`, and the event names the symbol in place of the key.
+  const alt = event.altKey && (!isMac || event.ctrlKey);
+  const key = alt ? event.code.replace(/^(Digit|Key)/, "").replace("Period", ".") : event.key;
   const isSymbol = /^[^a-z0-9]$/i.test(key);
-  const parts = [mod && "Mod", event.altKey && "Alt", event.shiftKey && !isSymbol && "Shift"];
+  const parts = [mod && "Mod", alt && "Alt", event.shiftKey && !isSymbol && "Shift"];
   return [...parts, key.length === 1 ? key.toUpperCase() : key].filter(Boolean).join("+");
 }
 

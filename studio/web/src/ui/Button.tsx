@@ -9,11 +9,12 @@ interface Props {
   kind?: "primary" | "danger" | "quiet";
   submit?: boolean;
   disabled?: boolean;
+  pressed?: boolean;
   onClick?: () => void;
   children?: ComponentChildren;
 }
 
-export function Button({ icon, label, hint, kind, submit, disabled, onClick, children }: Props) {
+export function Button({ icon, label, hint, kind, submit, disabled, pressed, onClick, children }: Props) {
   return (
     <button
       type={submit ? "submit" : "button"}
@@ -21,6 +22,7 @@ export function Button({ icon, label, hint, kind, submit, disabled, onClick, chi
       aria-label={label}
       title={label && hint ? `${label} (${hint})` : (label ?? hint)}
       disabled={disabled}
+      aria-pressed={pressed}
       onClick={onClick}
     >
       {icon && <Icon name={icon} />}

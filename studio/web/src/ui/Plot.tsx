@@ -61,6 +61,11 @@ function options(props: () => Props, onHover: (index: number | undefined) => voi
   }
   const range: uPlot.Range.Function = (_, least, most) =>
     props().fromZero ? [0, most > 0 ? most * 1.15 : 1] : uPlot.rangeNum(least ?? 0, most ?? 1, 0.1, true);
+  // A little room at both ends, so that the first and last bars are whole.
+  const span: uPlot.Range.Function = (_, first, last) => [
+    first - ((last - first) / 200 || 1),
+    last + ((last - first) / 200 || 1),
+  ];
   const times: uPlot.Axis.Values = (_plot, ticks, _axis, _space, spacing) =>
     ticks.map((tick) => clockText(tick, spacing, (ticks.at(-1) ?? 0) - (ticks[0] ?? 0)));
   return {
@@ -70,9 +75,9 @@ function options(props: () => Props, onHover: (index: number | undefined) => voi
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
     tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
-    scales: { y: { range } },
+    scales: { x: { range: span }, y: { range } },
     axes: [
-      { ...axis, size: 22, space: 90, grid: { show: false }, values: times },
+      { ...axis, size: 22, space: 70, grid: { show: false }, values: times },
       {
         ...axis,
         size: 54,

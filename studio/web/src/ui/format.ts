@@ -44,3 +44,12 @@ export function shortKey(json: string): string {
   const values = [...json.matchAll(/"(?:[^"\\]|\\.)*":("(?:[^"\\]|\\.)*"|[^,{}[\]]+)/g)].map(([, value = ""]) => value);
   return values.map((value) => (/^"[^\\]+"$/.test(value) ? value.slice(1, -1) : value)).join(", ") || json;
 }
+
+/** JSON as the language would write it, with spaces at which a line can break. It may have been cut short. */
+export function readable(json: string): string {
+  return json.replace(/"((?:[^"\\]|\\.)*)"(:?)|,/g, (whole, text: string | undefined, colon: string) => {
+    if (text === undefined) return ", ";
+    if (/^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(text)) return moment(text) + (colon && ": ");
+    return colon ? `${/^\w+$/.test(text) ? text : `"${text}"`}: ` : whole;
+  });
+}
