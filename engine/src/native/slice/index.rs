@@ -1,17 +1,29 @@
-//! From a key's hash to its slot: linear probing over one array.
+//! From a key's hash to its slot: buckets of one cache line, each searched without a branch.
 //!
 //! A ready-made hash table cannot be asked to prefetch a bucket, and that miss was the largest cost of an event.
 
 use super::instances::Slot;
 
-const BUCKETS_MIN: usize = 8;
+const ENTRIES: usize = 7;
+/// The most entries for every two buckets. About 3% of buckets then overflow.
+const LOAD_MAX: usize = 7;
+/// Set in every tag, so that none is zero.
+const TAGGED: u32 = 1 << 31;
+const ALL_ENTRIES: u32 = (1 << ENTRIES) - 1;
 
-/// A bucket holds the low half of a hash above a slot, or is all ones.
-const EMPTY: u64 = u64::MAX;
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Bucket {
+    /// The low half of each entry's hash, or zero where there is none. The last is not an entry: it counts those that
+    /// found this bucket full and went on.
+    tags: [u32; ENTRIES + 1],
+    /// The last is always zero.
+    slots: [Slot; ENTRIES + 1],
+}
 
 pub struct Index {
-    /// A power of two of them, at most half in use.
-    buckets: Vec<u64>,
+    /// A power of two of them.
+    buckets: Vec<Bucket>,
     length: usize,
 }
 
@@ -26,9 +38,34 @@ pub fn prefetch(address: *const u64) {
     let _ = address;
 }
 
+/// A bit for each entry that is `wanted`.
+#[inline(always)]
+fn matches(words: &[u32; ENTRIES + 1], wanted: u32) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and both loads are within the array.
+    let all = unsafe {
+        use std::arch::x86_64::{
+            _mm_cmpeq_epi32, _mm_loadu_si128, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32, _mm_set1_epi32,
+        };
+        let [low, high] = [0, 4]
+            .map(|at| _mm_cmpeq_epi32(_mm_loadu_si128(words[at..].as_ptr().cast()), _mm_set1_epi32(wanted as i32)));
+        let halves = _mm_packs_epi32(low, high);
+        _mm_movemask_epi8(_mm_packs_epi16(halves, halves)) as u32
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let all = (0..ENTRIES).fold(0, |all, at| all | u32::from(words[at] == wanted) << at);
+    all & ALL_ENTRIES
+}
+
+/// The first entry that has a bit, or else the one past the last.
+#[inline(always)]
+fn first(bits: u32) -> usize {
+    (bits | 1 << ENTRIES).trailing_zeros() as usize
+}
+
 impl Default for Index {
     fn default() -> Index {
-        Index { buckets: vec![EMPTY; BUCKETS_MIN], length: 0 }
+        Index { buckets: vec![Bucket::default()], length: 0 }
     }
 }
 
@@ -37,85 +74,118 @@ impl Index {
         self.length
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.buckets.iter().filter(|&&bucket| bucket != EMPTY).map(|&bucket| bucket as Slot)
+    fn entries(buckets: &[Bucket]) -> impl Iterator<Item = (u32, Slot)> {
+        let all = buckets.iter().flat_map(|bucket| bucket.tags.into_iter().zip(bucket.slots).take(ENTRIES));
+        all.filter(|(tag, _)| *tag != 0)
     }
 
-    #[inline]
-    fn wrap(&self, position: usize) -> usize {
-        position & (self.buckets.len() - 1)
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        Index::entries(&self.buckets).map(|(_, slot)| slot)
+    }
+
+    /// The bucket that is `distance` past the tag's own.
+    #[inline(always)]
+    fn position(&self, tag: u32, distance: usize) -> usize {
+        (tag as usize + distance) & (self.buckets.len() - 1)
+    }
+
+    #[inline(always)]
+    fn bucket(&self, tag: u32, distance: usize) -> &Bucket {
+        // SAFETY: there is at least one bucket, and a position is below their number.
+        unsafe { self.buckets.get_unchecked(self.position(tag, distance)) }
+    }
+
+    #[inline(always)]
+    fn bucket_mut(&mut self, tag: u32, distance: usize) -> &mut Bucket {
+        let position = self.position(tag, distance);
+        // SAFETY: as for `bucket`.
+        unsafe { self.buckets.get_unchecked_mut(position) }
     }
 
     /// Starts to bring the hash's bucket into the cache.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&self, hash: u64) {
-        prefetch(self.buckets.as_ptr().wrapping_add(self.wrap(hash as u32 as usize)));
+        prefetch(std::ptr::from_ref(self.bucket(hash as u32 | TAGGED, 0)).cast());
     }
 
-    /// The position of the first bucket that is `wanted` on the hash's way, or else of the empty one that ends it.
-    #[inline]
-    fn probe(&self, hash: u32, wanted: impl Fn(u64) -> bool) -> (usize, u64) {
-        let mut position = self.wrap(hash as usize);
-        loop {
-            let bucket = self.buckets[position];
-            if bucket == EMPTY || wanted(bucket) {
-                return (position, bucket);
-            }
-            position = self.wrap(position + 1);
-        }
+    /// The slot that most likely has this hash. If none is likely, it is some slot that has been inserted, or 0.
+    #[inline(always)]
+    pub fn guess(&self, hash: u64) -> Slot {
+        let bucket = self.bucket(hash as u32 | TAGGED, 0);
+        bucket.slots[first(matches(&bucket.tags, hash as u32 | TAGGED))]
     }
 
     /// The first slot that may have this hash and that `holds` accepts.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, holds: impl Fn(Slot) -> bool) -> Option<Slot> {
-        let (_, bucket) =
-            self.probe(hash as u32, |bucket| (bucket >> 32) as u32 == hash as u32 && holds(bucket as Slot));
-        (bucket != EMPTY).then_some(bucket as Slot)
+        let tag = hash as u32 | TAGGED;
+        for distance in 0..self.buckets.len() {
+            let bucket = self.bucket(tag, distance);
+            let mut candidates = matches(&bucket.tags, tag);
+            while candidates != 0 {
+                let slot = bucket.slots[first(candidates)];
+                if holds(slot) {
+                    return Some(slot);
+                }
+                candidates &= candidates - 1;
+            }
+            if bucket.tags[ENTRIES] == 0 {
+                break;
+            }
+        }
+        None
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, hash: u64, slot: Slot) {
         self.length += 1;
-        if self.length * 2 > self.buckets.len() {
+        if self.length * 2 > self.buckets.len() * LOAD_MAX {
             self.grow(self.buckets.len() * 2);
         }
-        self.place(hash << 32 | u64::from(slot));
+        self.place(hash as u32 | TAGGED, slot);
     }
 
-    #[inline]
-    fn place(&mut self, bucket: u64) {
-        let (position, _) = self.probe((bucket >> 32) as u32, |_| false);
-        self.buckets[position] = bucket;
+    #[inline(always)]
+    fn place(&mut self, tag: u32, slot: Slot) {
+        for distance in 0.. {
+            let bucket = self.bucket_mut(tag, distance);
+            match first(matches(&bucket.tags, 0)) {
+                ENTRIES => bucket.tags[ENTRIES] += 1,
+                free => {
+                    (bucket.tags[free], bucket.slots[free]) = (tag, slot);
+                    return;
+                }
+            }
+        }
     }
 
     pub fn reserve(&mut self, slots: usize) {
-        self.grow((slots * 2).next_power_of_two().max(self.buckets.len()));
+        self.grow((slots * 2).div_ceil(LOAD_MAX).next_power_of_two().max(self.buckets.len()));
     }
 
     #[cold]
     fn grow(&mut self, buckets: usize) {
-        let larger = vec![EMPTY; buckets];
-        let old = std::mem::replace(&mut self.buckets, larger);
-        old.into_iter().filter(|&bucket| bucket != EMPTY).for_each(|bucket| self.place(bucket));
+        let old = std::mem::replace(&mut self.buckets, vec![Bucket::default(); buckets]);
+        Index::entries(&old).for_each(|(tag, slot)| self.place(tag, slot));
     }
 
-    /// Later buckets move back over the gap, so no tombstone is left to slow the next search.
-    #[inline]
+    /// The slot is in the index, with this hash.
+    #[inline(always)]
     pub fn remove(&mut self, hash: u64, slot: Slot) {
-        let (mut gap, found) = self.probe(hash as u32, |bucket| bucket as Slot == slot);
-        assert!(found != EMPTY, "an instance is in the index");
-        let mut position = self.wrap(gap + 1);
-        while self.buckets[position] != EMPTY {
-            let bucket = self.buckets[position];
-            let from_home = self.wrap(position.wrapping_sub((bucket >> 32) as usize));
-            if from_home >= self.wrap(position.wrapping_sub(gap)) {
-                self.buckets[gap] = bucket;
-                gap = position;
-            }
-            position = self.wrap(position + 1);
-        }
-        self.buckets[gap] = EMPTY;
+        let tag = hash as u32 | TAGGED;
         self.length -= 1;
+        for distance in 0.. {
+            let bucket = self.bucket_mut(tag, distance);
+            match first(matches(&bucket.tags, tag) & matches(&bucket.slots, slot)) {
+                ENTRIES => {
+                    bucket.tags[ENTRIES] = bucket.tags[ENTRIES].checked_sub(1).expect("an instance is in the index")
+                }
+                found => {
+                    bucket.tags[found] = 0;
+                    return;
+                }
+            }
+        }
     }
 }
 
@@ -127,7 +197,7 @@ mod tests {
 
     #[test]
     fn it_agrees_with_a_set_when_hashes_collide_and_wrap() {
-        let hash = |slot: Slot| u64::from(slot % 23).wrapping_sub(9);
+        let hash = |slot: Slot| u64::from(slot % 3 + slot % 2 * 64).wrapping_sub(2);
         let (mut index, mut model, mut state) = (Index::default(), BTreeSet::new(), 3u64);
         for _ in 0..2000 {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);

@@ -11,6 +11,9 @@ pub type Slot = u32;
 /// What a slot is charged beyond its words: its share of the index and the timer queue.
 const SLOT_OVERHEAD_BYTES: usize = 40;
 
+/// For a `KEY_WORDS` that is known only at run time.
+pub const ANY_WORDS: usize = usize::MAX;
+
 const LINE_WORDS: usize = 8;
 const FETCHED_COLLECTIONS_MAX: usize = 4;
 /// How many uses ahead a slot is fetched, and at half this its collections.
@@ -78,31 +81,37 @@ impl<'a> Instances<'a> {
         (0..).zip(is_free).filter_map(|(slot, is_free)| (!is_free).then_some(slot)).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn words(&self, slot: Slot) -> &[u64] {
         &self.words[slot as usize * self.stride..][..self.stride]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn words_mut(&mut self, slot: Slot) -> &mut [u64] {
         &mut self.words[slot as usize * self.stride..][..self.stride]
     }
 
     /// Good until the next [`Instances::spare`].
-    #[inline]
+    #[inline(always)]
     pub fn address(&mut self, slot: Slot) -> *mut u64 {
         self.words.as_mut_ptr().wrapping_add(slot as usize * self.stride)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_vacant(&self, slot: Slot) -> bool {
         self.words[slot as usize * self.stride + STATE] as u32 == VACANT
     }
 
-    /// The slot that most likely has the key with this hash, found without touching any.
-    #[inline]
-    pub fn guess(&self, hash: u64) -> Option<Slot> {
-        self.index.find(hash, |_| true)
+    /// So that 0 is a slot, which any guess may be.
+    pub fn ensure_a_slot(&mut self) {
+        if self.words.is_empty() {
+            self.add_slot();
+        }
+    }
+
+    #[inline(always)]
+    fn key_words<const KEY_WORDS: usize>(&self) -> usize {
+        if KEY_WORDS == ANY_WORDS { self.layout.key.words } else { KEY_WORDS }
     }
 
     /// Whether `slot` has the instance for `key`.
@@ -110,31 +119,27 @@ impl<'a> Instances<'a> {
     /// # Safety
     ///
     /// `slot` was given by these instances, and `key` is a live view of a key with this hash.
-    #[inline]
-    pub unsafe fn holds(&self, slot: Slot, hash: u64, key: *const u64) -> bool {
+    #[inline(always)]
+    pub unsafe fn holds<const KEY_WORDS: usize>(&self, slot: Slot, hash: u64, key: *const u64) -> bool {
         // SAFETY: slots are never removed, and one that is not vacant owns its key.
         unsafe {
             let instance = self.words.as_ptr().add(slot as usize * self.stride);
-            if *instance.add(HASH) != hash || *instance.add(STATE) as u32 == VACANT {
-                return false;
+            let is_alike = (*instance.add(HASH) == hash) & (*instance.add(STATE) as u32 != VACANT);
+            if KEY_WORDS >= 2 && hash & HAS_LONG_TEXT != 0 {
+                return is_alike && memory::same_key(&self.layout.key, instance.add(KEY), key);
             }
-            let same = |at: usize| *instance.add(KEY + at) == *key.add(at);
-            match self.layout.key.words {
-                _ if hash & HAS_LONG_TEXT != 0 => memory::same_key(&self.layout.key, instance.add(KEY), key),
-                1 => same(0),
-                2 => same(0) && same(1),
-                words => (0..words).all(same),
-            }
+            (0..self.key_words::<KEY_WORDS>())
+                .fold(is_alike, |same, at| same & (*instance.add(KEY + at) == *key.add(at)))
         }
     }
 
     /// # Safety
     ///
     /// `key` is a live view of a key with this hash.
-    #[inline]
-    pub unsafe fn find(&self, hash: u64, key: *const u64) -> Option<Slot> {
+    #[inline(always)]
+    pub unsafe fn find<const KEY_WORDS: usize>(&self, hash: u64, key: *const u64) -> Option<Slot> {
         // SAFETY: the index holds only these instances' slots.
-        self.index.find(hash, |slot| unsafe { self.holds(slot, hash, key) })
+        self.index.find(hash, |slot| unsafe { self.holds::<KEY_WORDS>(slot, hash, key) })
     }
 
     /// A vacant slot with a view of `key` in it. It stays spare unless it is [kept](Instances::keep).
@@ -142,22 +147,19 @@ impl<'a> Instances<'a> {
     /// # Safety
     ///
     /// `key` is a view of a key, which stays live until the slot is kept or cleared.
-    #[inline]
-    pub unsafe fn spare(&mut self, hash: u64, key: *const u64) -> Slot {
+    #[inline(always)]
+    pub unsafe fn spare<const KEY_WORDS: usize>(&mut self, hash: u64, key: *const u64) -> Slot {
         let slot = self.free.last().copied().unwrap_or_else(|| self.add_slot());
         let instance = self.address(slot);
         // SAFETY: the slot has room for a hash and a key.
         unsafe {
             *instance.add(HASH) = hash;
-            match self.layout.key.words {
-                1 => *instance.add(KEY) = *key,
-                2 => *instance.add(KEY).cast::<[u64; 2]>() = *key.cast(),
-                words => instance.add(KEY).copy_from_nonoverlapping(key, words),
-            }
+            instance.add(KEY).copy_from_nonoverlapping(key, self.key_words::<KEY_WORDS>());
         }
         slot
     }
 
+    #[cold]
     fn add_slot(&mut self) -> Slot {
         let slot = self.slot_count() as Slot;
         assert!(slot < 1 << 31, "a slice holds fewer than two billion keys");
@@ -168,13 +170,13 @@ impl<'a> Instances<'a> {
     }
 
     /// Makes the spare slot, which now has a state, an instance.
-    #[inline]
+    #[inline(always)]
     pub fn keep(&mut self, slot: Slot) {
         let spare = self.free.pop();
         debug_assert_eq!(spare, Some(slot));
         if let Some(upcoming) = self.free.last_chunk::<LOOKAHEAD>() {
             self.fetch(upcoming[0]);
-            self.fetch_collections(&[upcoming[LOOKAHEAD / 2]]);
+            self.fetch_collections(upcoming[LOOKAHEAD / 2]);
         }
         let hash = self.words(slot)[HASH];
         if hash & HAS_LONG_TEXT != 0 {
@@ -185,7 +187,7 @@ impl<'a> Instances<'a> {
     }
 
     /// Gives the slot's variables their zero values.
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self, slot: Slot) {
         let layout = self.layout;
         // SAFETY: a slot always owns its variables.
@@ -193,41 +195,40 @@ impl<'a> Instances<'a> {
     }
 
     /// Starts to bring the slot into the cache.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&self, slot: Slot) {
         let instance = self.words.as_ptr().wrapping_add(slot as usize * self.stride);
         self.fetched_words.iter().for_each(|&word| prefetch(instance.wrapping_add(word)));
     }
 
     /// The same for both ends of their first few collections. Call it a little after [`Instances::fetch`].
-    #[inline]
-    pub fn fetch_collections(&self, slots: &[Slot]) {
+    #[inline(always)]
+    pub fn fetch_collections(&self, slot: Slot) {
         for &(at, element_words) in &self.fetched_collections {
-            for &slot in slots {
-                let Some(words) =
-                    self.words.get(slot as usize * self.stride + at..).and_then(<[u64]>::first_chunk::<2>)
-                else {
-                    continue;
-                };
-                if let Some(element_words) = element_words {
-                    // SAFETY: these two words are a sequence.
-                    let sequence = unsafe { *words.as_ptr().cast::<Sequence>() };
-                    prefetch(sequence.at(0, element_words));
-                    prefetch(sequence.at(sequence.len(), element_words));
-                } else {
-                    prefetch(words[0] as *const u64);
-                }
+            let Some(words) = self.words.get(slot as usize * self.stride + at..).and_then(<[u64]>::first_chunk::<2>)
+            else {
+                return;
+            };
+            // An empty collection has no buffer, and fetching from address zero walks the page tables each time.
+            let or_here = |address: *const u64| std::hint::select_unpredictable(words[0] == 0, words.as_ptr(), address);
+            if let Some(element_words) = element_words {
+                // SAFETY: these two words are a sequence.
+                let sequence = unsafe { *words.as_ptr().cast::<Sequence>() };
+                prefetch(or_here(sequence.at(0, element_words)));
+                prefetch(or_here(sequence.at(sequence.len(), element_words)));
+            } else {
+                prefetch(or_here(words[0] as *const u64));
             }
         }
     }
 
     /// The same for its place in the index.
-    #[inline]
+    #[inline(always)]
     pub fn fetch_bucket(&self, slot: Slot) {
         self.index.fetch(self.words(slot)[HASH]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, slot: Slot) {
         let (layout, hash) = (self.layout, self.words(slot)[HASH]);
         self.index.remove(hash, slot);

@@ -16,7 +16,7 @@ use tappet_events::{EventRef, Step, Value};
 use tappet_language::ir::{Machine, PlaceId};
 use tappet_operators::memory;
 
-use self::instances::Instances;
+use self::instances::{ANY_WORDS, Instances};
 pub use self::program::StageProgram;
 pub use self::source::run_source;
 use self::timers::TimerQueue;
@@ -86,8 +86,9 @@ impl<'a> Slice<'a> {
         // SAFETY: the key fits its shape, and its words are released after their last use.
         let slot = unsafe {
             memory::from_value(&layout.key, key, words.as_mut_ptr());
-            let slot =
-                self.instances.find(hash::of_key(&layout.key, words.as_ptr(), seed, &mut Vec::new()), words.as_ptr());
+            let slot = self
+                .instances
+                .find::<ANY_WORDS>(hash::of_key(&layout.key, words.as_ptr(), seed, &mut Vec::new()), words.as_ptr());
             memory::release(&layout.key, words.as_mut_ptr());
             slot
         };

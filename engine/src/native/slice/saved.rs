@@ -7,7 +7,7 @@ use tappet_events::{Step, Type};
 use tappet_operators::memory::{self, Shape};
 
 use super::Slice;
-use super::instances::{LOOKAHEAD, Slot};
+use super::instances::{ANY_WORDS, LOOKAHEAD, Slot};
 use crate::native::layout::{KEY, NEVER, STATE};
 use crate::native::runtime::hash;
 use crate::snapshot::{self, Draft, Field, Names, Section};
@@ -132,7 +132,7 @@ impl Slice<'_> {
     fn append(&self, slots: &[Slot], shape: &Shape, offset: usize, out: &mut Vec<u8>) {
         for (index, &slot) in slots.iter().enumerate() {
             if let Some(upcoming) = slots.get(index + LOOKAHEAD / 2).filter(|_| !shape.collections.is_empty()) {
-                self.instances.fetch_collections(&[*upcoming]);
+                self.instances.fetch_collections(*upcoming);
             }
             // SAFETY: callers give the shape of what a live instance has at this offset.
             unsafe { memory::put_wire(shape, self.instances.words(slot)[offset..].as_ptr(), out) }
@@ -205,10 +205,10 @@ impl Slice<'_> {
             };
             // SAFETY: the slot is kept while the key is live, and a new slice's spare slot has zero variables.
             let slot = unsafe {
-                if slice.instances.find(hash, key).is_some() {
+                if slice.instances.find::<ANY_WORDS>(hash, key).is_some() {
                     return Err("it holds a key twice");
                 }
-                let slot = slice.instances.spare(hash, key);
+                let slot = slice.instances.spare::<ANY_WORDS>(hash, key);
                 variables.take(slice.instances.address(slot).add(layout.variables_start)).map_err(|_| DAMAGED)?;
                 slot
             };

@@ -1,5 +1,8 @@
-//! The times at which to look at slots again: a radix queue that gives all that are due at once.
+//! The times at which to look at slots again. It gives all that are due at once.
+//!
+//! Most times are `now` plus a constant and so come in order, and these only wait in line. The rest go in a radix queue.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use super::instances::Slot;
@@ -8,6 +11,7 @@ use super::instances::Slot;
 const KEPT_ENTRIES_MAX: usize = 1 << 14;
 
 pub struct TimerQueue {
+    in_order: VecDeque<(i64, Slot)>,
     /// No entry is earlier. An entry's bucket is the highest bit in which it differs from this.
     floor: i64,
     buckets: [Vec<(i64, Slot)>; 65],
@@ -18,13 +22,19 @@ pub struct TimerQueue {
 
 impl Default for TimerQueue {
     fn default() -> TimerQueue {
-        TimerQueue { floor: i64::MIN, buckets: [const { Vec::new() }; 65], filled: 0, length: 0 }
+        TimerQueue {
+            in_order: VecDeque::new(),
+            floor: i64::MIN,
+            buckets: [const { Vec::new() }; 65],
+            filled: 0,
+            length: 0,
+        }
     }
 }
 
 impl TimerQueue {
     pub fn len(&self) -> usize {
-        self.length
+        self.length + self.in_order.len()
     }
 
     #[inline]
@@ -35,6 +45,15 @@ impl TimerQueue {
     /// `time` is not before that of the last [`TimerQueue::take_due`], unless the run has failed.
     #[inline]
     pub fn push(&mut self, time: i64, slot: Slot) {
+        if self.in_order.back().is_none_or(|(last, _)| *last <= time) {
+            self.in_order.push_back((time, slot));
+        } else {
+            self.sort_in(time, slot);
+        }
+    }
+
+    #[inline]
+    fn sort_in(&mut self, time: i64, slot: Slot) {
         let bucket = self.bucket(time);
         self.buckets[bucket].push((time, slot));
         self.filled |= 1 << bucket;
@@ -44,6 +63,8 @@ impl TimerQueue {
     /// Moves every entry at or before `now` to `due`, in no particular order.
     pub fn take_due(&mut self, now: i64, due: &mut Vec<(i64, Slot)>) {
         let now = now.max(self.floor);
+        let in_line = self.in_order.partition_point(|(time, _)| *time <= now);
+        due.extend(self.in_order.drain(..in_line));
         let straddling = self.bucket(now);
         let mut reached = self.filled & ((2 << straddling) - 1);
         self.filled ^= reached;
@@ -58,7 +79,7 @@ impl TimerQueue {
                 due.append(&mut entries);
             }
             for (time, slot) in entries.drain(..) {
-                if time <= now { due.push((time, slot)) } else { self.push(time, slot) }
+                if time <= now { due.push((time, slot)) } else { self.sort_in(time, slot) }
             }
             if entries.capacity() <= KEPT_ENTRIES_MAX {
                 self.buckets[bucket] = entries;
@@ -66,14 +87,15 @@ impl TimerQueue {
         }
     }
 
-    /// No entry is earlier: this is the least time that the first bucket with entries can hold.
+    /// No entry is earlier.
     pub fn lower_bound(&self) -> Option<i64> {
-        match self.filled.trailing_zeros() {
+        let least_in_first_bucket = match self.filled.trailing_zeros() {
             128 => None,
             0 => Some(self.floor),
             64 => Some(0),
             bucket => Some((self.floor >> (bucket - 1) | 1) << (bucket - 1)),
-        }
+        };
+        least_in_first_bucket.into_iter().chain(self.in_order.front().map(|(time, _)| *time)).min()
     }
 
     pub fn clear(&mut self) {

@@ -6,15 +6,12 @@ use tappet_events::{EventRef, Row, Step};
 use tappet_operators::memory::{self, budget};
 
 use super::event::{Event, NO_EVENT, with_event};
-use super::index::prefetch;
-use super::instances::{LOOKAHEAD, Slot};
+use super::instances::{ANY_WORDS, LOOKAHEAD, Slot};
 use super::program::Port;
 use super::{Slice, StageProgram};
 use crate::native::layout::{Cause, KEY, NEVER, STATE, entry, outcome};
 use crate::native::runtime::hash::HAS_LONG_TEXT;
 use crate::native::runtime::{Context, Origin};
-
-const NO_GUESS: Slot = Slot::MAX;
 
 pub struct Turn<'t, 'a> {
     slice: &'t mut Slice<'a>,
@@ -30,44 +27,53 @@ impl<'t, 'a> Turn<'t, 'a> {
         Turn { program: slice.program, slice, context, fired_before: Step::START, key_view: Vec::new() }
     }
 
-    /// State is mostly out of the cache, so while one group of events is handled, the next three have
-    /// their collections, their instances and their buckets fetched.
     pub fn events(&mut self, events: &[EventRef<'_>]) {
-        const GROUP: usize = LOOKAHEAD / 2;
-        let program = self.program;
-        let group = |index: usize| {
-            events.get(index.wrapping_mul(GROUP)..).map_or(&[][..], |rest| &rest[..rest.len().min(GROUP)])
-        };
-        let (mut hashes, mut guesses) = ([0; GROUP], [[NO_GUESS; GROUP]; 4]);
-        for ahead in 0..events.len().div_ceil(GROUP) + 3 {
-            let instances = &self.slice.instances;
-            let [to_guess, to_fetch, to_handle] = [1, 2, 3].map(|behind| ahead.wrapping_sub(behind));
-            for (&hash, guess) in hashes[..group(to_guess).len()].iter().zip(&mut guesses[to_guess % 4]) {
-                *guess = instances.guess(hash).inspect(|&slot| instances.fetch(slot)).unwrap_or(NO_GUESS);
-            }
-            for (event, hash) in group(ahead).iter().zip(&mut hashes) {
-                let at = event.offset as usize + program.ports[event.stream as usize].row.hash();
-                *hash = event.rows.words.get(at).copied().unwrap_or(0);
-                instances.index.fetch(*hash);
-                prefetch(event.rows.words.as_ptr().wrapping_add(event.offset as usize));
-            }
-            instances.fetch_collections(&guesses[to_fetch % 4][..group(to_fetch).len()]);
-            for (&event, &guess) in group(to_handle).iter().zip(&guesses[to_handle % 4]) {
-                let port = &program.ports[event.stream as usize];
-                if port.shared {
-                    self.shared_event(event, port)
-                } else {
-                    self.keyed_event(event, port, guess)
+        match self.program.layout.key.words {
+            0 => self.events_of::<0>(events),
+            1 => self.events_of::<1>(events),
+            2 => self.events_of::<2>(events),
+            _ => self.events_of::<ANY_WORDS>(events),
+        }
+    }
+
+    /// State is mostly out of the cache, so while one event is handled, later ones have their collections, their
+    /// instances and their buckets fetched.
+    #[inline(never)]
+    fn events_of<const KEY_WORDS: usize>(&mut self, events: &[EventRef<'_>]) {
+        const STAGGER: usize = LOOKAHEAD / 2;
+        const RING: usize = 4 * STAGGER;
+        let ports = &self.program.ports[..];
+        let (mut hashes, mut guesses) = ([0; RING], [0; RING]);
+        self.slice.instances.ensure_a_slot();
+        let lead = if KEY_WORDS == 0 { 0 } else { 3 * STAGGER };
+        for ahead in 0..events.len() + lead {
+            let [to_guess, to_fetch, to_handle] = [STAGGER, 2 * STAGGER, lead].map(|behind| ahead.wrapping_sub(behind));
+            if KEY_WORDS > 0 {
+                let instances = &self.slice.instances;
+                if let Some(event) = events.get(ahead) {
+                    let at = event.offset as usize + ports[event.stream as usize].row.hash();
+                    hashes[ahead % RING] = event.rows.words.get(at).copied().unwrap_or(0);
+                    instances.index.fetch(hashes[ahead % RING]);
                 }
-                if self.context.failure.is_some() {
-                    return;
-                }
+                guesses[to_guess % RING] = instances.index.guess(hashes[to_guess % RING]);
+                instances.fetch(guesses[to_guess % RING]);
+                instances.fetch_collections(guesses[to_fetch % RING]);
+            }
+            let Some(&event) = events.get(to_handle) else { continue };
+            let port = &ports[event.stream as usize];
+            if port.shared {
+                self.shared_event(event, port)
+            } else {
+                self.keyed_event::<KEY_WORDS>(event, port, guesses[to_handle % RING])
+            }
+            if self.context.failure.is_some() {
+                return;
             }
         }
     }
 
-    #[inline]
-    fn keyed_event(&mut self, event: EventRef<'_>, port: &Port<'_>, guess: Slot) {
+    #[inline(always)]
+    fn keyed_event<const KEY_WORDS: usize>(&mut self, event: EventRef<'_>, port: &Port<'_>, guess: Slot) {
         let row = &event.rows.words[event.offset as usize..][..port.row.width];
         let header = &row[port.row.step..][..3];
         let (step, hash) = (Step { now: header[0] as i64, entry: header[1] }, header[2]);
@@ -78,14 +84,18 @@ impl<'t, 'a> Turn<'t, 'a> {
         let instances = &self.slice.instances;
         // SAFETY: the key is a view of the row, and a guess comes from these instances.
         let mut found = unsafe {
-            if guess != NO_GUESS && instances.holds(guess, hash, key) { Some(guess) } else { instances.find(hash, key) }
+            if instances.holds::<KEY_WORDS>(guess, hash, key) {
+                Some(guess)
+            } else {
+                instances.find::<KEY_WORDS>(hash, key)
+            }
         };
         if let Some(slot) = found.filter(|&slot| self.is_due_before(slot, step)) {
-            self.fire_before(slot, step);
+            self.catch_up(slot, step);
             found = found.filter(|&slot| !self.slice.instances.is_vacant(slot));
         }
         // SAFETY: the row outlasts this call, by the end of which the slot is kept or cleared.
-        let slot = found.unwrap_or_else(|| unsafe { self.slice.instances.spare(hash, key) });
+        let slot = found.unwrap_or_else(|| unsafe { self.slice.instances.spare::<KEY_WORDS>(hash, key) });
         self.begin(step, Origin { kind: event.stream as u8, rows: event.rows, offset: event.offset, key: ptr::null() });
         let row = Row { words: row, heap: &event.rows.heap };
         let outcome = with_event(port.event, row, |data| self.call(event.stream.into(), slot, data));
@@ -134,7 +144,7 @@ impl<'t, 'a> Turn<'t, 'a> {
         let slots = self.slice.instances.slots();
         for (index, &slot) in slots.iter().enumerate() {
             slots.get(index + LOOKAHEAD).inspect(|&&slot| self.slice.instances.fetch(slot));
-            slots.get(index + LOOKAHEAD / 2).inspect(|&&slot| self.slice.instances.fetch_collections(&[slot]));
+            slots.get(index + LOOKAHEAD / 2).inspect(|&&slot| self.slice.instances.fetch_collections(slot));
             if self.context.failure.is_some() {
                 return;
             }
@@ -176,6 +186,7 @@ impl<'t, 'a> Turn<'t, 'a> {
         }
     }
 
+    #[inline(always)]
     fn keep(&mut self, slot: Slot) {
         self.slice.instances.keep(slot);
         if budget::exceeded_with(0) {
@@ -289,6 +300,11 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     #[inline(never)]
+    fn catch_up(&mut self, slot: Slot, before: Step) {
+        self.fire_before(slot, before);
+    }
+
+    #[inline(always)]
     fn fire_before(&mut self, slot: Slot, before: Step) {
         while self.is_due_before(slot, before) && self.context.failure.is_none() {
             let (step, key) = (self.due(slot), self.slice.instances.address(slot).wrapping_add(KEY));
@@ -297,6 +313,7 @@ impl<'t, 'a> Turn<'t, 'a> {
         }
     }
 
+    #[inline(always)]
     fn fire_in_step(&mut self, slot: Slot, now: i64) {
         let program = self.program;
         while !self.slice.instances.is_vacant(slot) && self.context.failure.is_none() {
