@@ -2,7 +2,7 @@
 
 use tappet::Program;
 use tappet::internal;
-use tappet::internal::engine::interpreter::run_tests;
+use tappet::internal::engine::interpreter::run_test;
 use tappet::internal::events::time::duration_text;
 
 use crate::recording::{StepKind, TurnId};
@@ -43,7 +43,8 @@ impl Recording {
         let lines = [self.sends(&steps, last)?, self.expectations(&steps, last)?].concat();
         let text = format!("test {} {{\n  {}\n}}\n", literal::text(name), lines.join("\n  "));
         let program = compile(&text).map_err(|cause| format!("the test would not compile: {cause}"))?;
-        match run_tests(internal::executable(&program)).pop().and_then(|outcome| outcome.failure) {
+        let executable = internal::executable(&program);
+        match executable.program().tests.last().and_then(|test| run_test(executable, test).failure) {
             Some(failure) => Err(format!("the test would fail: {}", failure.message)),
             None => Ok(text),
         }

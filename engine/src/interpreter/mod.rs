@@ -20,4 +20,4 @@ mod watch;
 
 pub(crate) use driver::run;
 pub(crate) use evaluator::Evaluator;
-pub use testing::{TestFailure, TestOutcome, run_tests};
+pub use testing::{TestFailure, TestOutcome, run_test, run_tests};

@@ -48,19 +48,22 @@ pub struct TestFailure {
 
 /// Runs every `test` block, in written order.
 pub fn run_tests(executable: &Executable) -> Vec<TestOutcome> {
-    let program = executable.program();
-    let place = |place: PlaceId| program.places[place as usize].clone();
-    let outcome = |test: &Test| TestOutcome {
+    executable.program().tests.iter().map(|test| run_test(executable, test)).collect()
+}
+
+/// Runs one of the program's blocks.
+pub fn run_test(executable: &Executable, test: &Test) -> TestOutcome {
+    let place = |place: PlaceId| executable.program().places[place as usize].clone();
+    TestOutcome {
         name: test.name.clone(),
         place: place(test.place),
-        failure: run_test(executable, test).err().map(|(at, message)| TestFailure { place: place(at), message }),
-    };
-    program.tests.iter().map(outcome).collect()
+        failure: perform(executable, test).err().map(|(at, message)| TestFailure { place: place(at), message }),
+    }
 }
 
 type Failure = (PlaceId, String);
 
-fn run_test(executable: &Executable, test: &Test) -> Result<(), Failure> {
+fn perform(executable: &Executable, test: &Test) -> Result<(), Failure> {
     let first_is_timed = test.actions.iter().find_map(|(_, action)| match action {
         TestAction::Send { timed, .. } => Some(*timed),
         _ => None,
