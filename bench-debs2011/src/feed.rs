@@ -7,7 +7,7 @@ use tappet::internal::events::{Block, Origin, Place, Row, Rows, Source, SourceEr
 
 use crate::Name;
 
-const BLOCK_EVENTS: u64 = 4096;
+pub const BLOCK_EVENTS: u64 = 4096;
 
 /// Appends the next event to the rows of its input, and says which input that is.
 pub type Generator = Box<dyn FnMut(&mut [Rows]) -> usize + Send>;

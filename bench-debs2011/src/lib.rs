@@ -8,6 +8,7 @@ pub mod checksum;
 pub mod feed;
 pub mod game;
 pub mod harness;
+mod load;
 mod name;
 pub mod out;
 pub mod plot;
@@ -16,5 +17,6 @@ pub mod scoreboard;
 pub mod transfer;
 pub mod workloads;
 
+pub use load::Load;
 pub use name::Name;
 pub use random::SplitMix64;

@@ -14,7 +14,9 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueHint};
 use tappet::CompileError;
+use tappet::internal::engine::Linger;
 use tappet::internal::{Options, RunError};
+use tappet_bench::Load;
 use tappet_bench::harness::{self, Format, OnCluster, Plan};
 use tappet_bench::workloads::{WORKLOADS, Workload};
 
@@ -24,6 +26,7 @@ use crate::{console, values};
 
 /// About 4 GB of stored input.
 const STORED_EVENTS_MAX: u64 = 100_000_000;
+const KEYS_MAX: i64 = 100_000_000;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
@@ -36,9 +39,29 @@ pub struct Arguments {
         .try_map(|name| Workload::named(&name).ok_or("no such workload")))]
     workload: Option<&'static Workload>,
 
-    /// The length of the input [default: 5000000, or 500000 for `top`]
+    /// The length of the input [default: 5000000; fewer for `top` and `chain`]
     #[arg(long, value_name = "N", value_parser = values::count)]
     events: Option<NonZeroU64>,
+
+    /// The keys that events are drawn from, or the players of `trivia`
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=KEYS_MAX))]
+    keys: Option<u32>,
+
+    /// Draw the Nth key in proportion to 1/N
+    #[arg(long)]
+    zipf: bool,
+
+    /// The events in each second of their own time, which sets how much a window holds [default: 10000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    per_second: Option<u32>,
+
+    /// Measure the reference interpreter too
+    #[arg(long, conflicts_with_all = ["files", "rate", "cluster"])]
+    interpret: bool,
+
+    /// Draw throughput against latency and against slices, as SVG
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["files", "only_tappet", "write"])]
+    plot: Option<PathBuf>,
 
     /// Measure this program in place of the workload's; it must have the same inputs and output
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "write")]
@@ -68,7 +91,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with_all = ["files", "json", "cluster"])]
     write: Option<PathBuf>,
 
-    /// Be the hand-written baseline of `--files`, from standard input to standard output
+    /// Be the hand-written baseline, from standard input to standard output or else `--on-the-fly`
     #[arg(long, hide = true)]
     be_baseline: bool,
 
@@ -76,17 +99,21 @@ pub struct Arguments {
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = values::workers, help_heading = "Engine")]
     workers: Vec<NonZeroUsize>,
 
-    /// Slices for every keyed stage, or for one; may be repeated [default: one for each worker]
-    #[arg(long, value_name = "[STAGE=]N", value_parser = values::slices, help_heading = "Engine")]
+    /// Slices for every keyed stage, or for one; a list such as `2,12` compares them [default: one for each worker]
+    #[arg(long, value_name = "[STAGE=]N", value_delimiter = ',', value_parser = values::slices, help_heading = "Engine")]
     slices: Vec<(Option<String>, NonZeroUsize)>,
 
     /// The most events in a batch; a list such as `1,64,4096` compares them [default: 4096]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = values::batch, help_heading = "Engine")]
     batch: Vec<NonZeroUsize>,
 
-    /// The longest wait to fill a batch [default: 500us]
+    /// The longest wait to fill a batch [default: batches follow the load]
     #[arg(long, value_name = "DURATION", value_parser = values::duration, help_heading = "Engine")]
     linger: Option<Duration>,
+
+    /// Bind each worker to a core
+    #[arg(long, conflicts_with = "cluster", help_heading = "Engine")]
+    pin: bool,
 
     /// Send N events a second, and measure latency from when each was due
     #[arg(long, value_name = "N", value_parser = values::count, help_heading = "Engine")]
@@ -123,29 +150,35 @@ pub fn main(arguments: Arguments) -> Outcome {
     }
     let workload = arguments.workload.expect("it is required");
     let events = arguments.events.map_or(workload.usual_events, NonZeroU64::get);
-    if arguments.be_baseline {
+    let load = Load { events, keys: arguments.keys, zipf: arguments.zipf, per_second: arguments.per_second };
+    if let Some(flag) = workload.refuses(&load) {
+        return Err(Failure::Usage(format!("`{flag}` does not apply to `{}`", workload.name)));
+    }
+    if arguments.be_baseline && arguments.on_the_fly {
+        console::print(&format!("{}\n", harness::run_baseline(workload, load)))?;
+    } else if arguments.be_baseline {
         (workload.on_files)(&mut io::stdin().lock(), &mut io::stdout().lock())?;
     } else if let Some(path) = &arguments.write {
-        write(workload, events, path)?;
+        write(workload, load, path)?;
     } else {
-        measure(&arguments, workload, events)?;
+        measure(&arguments, workload, load)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(workload: &Workload, events: u64, path: &Path) -> Result<(), Failure> {
+fn write(workload: &Workload, load: Load, path: &Path) -> Result<(), Failure> {
     if path == Path::new("-") {
-        return harness::write_input(workload, events, Format::JsonLines, io::stdout().lock()).map_err(failure);
+        return harness::write_input(workload, load, Format::JsonLines, io::stdout().lock()).map_err(failure);
     }
     let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
     let format = if is_csv { Format::Csv } else { Format::JsonLines };
     let file = File::create(path).map_err(harness::Failure::from);
-    let written = file.and_then(|file| harness::write_input(workload, events, format, BufWriter::new(file)));
+    let written = file.and_then(|file| harness::write_input(workload, load, format, BufWriter::new(file)));
     written.map_err(|error| Failure::Failed(format!("cannot write {}: {error}", path.display())))
 }
 
-fn measure(arguments: &Arguments, workload: &'static Workload, events: u64) -> Result<(), Failure> {
-    if events > STORED_EVENTS_MAX && !arguments.on_the_fly {
+fn measure(arguments: &Arguments, workload: &'static Workload, load: Load) -> Result<(), Failure> {
+    if load.events > STORED_EVENTS_MAX && !arguments.on_the_fly {
         let most = console::grouped(STORED_EVENTS_MAX);
         return Err(Failure::Usage(format!("at most {most} events are stored; more need `--on-the-fly`")));
     }
@@ -161,7 +194,7 @@ fn measure(arguments: &Arguments, workload: &'static Workload, events: u64) -> R
         on_cluster: arguments.spread.read()?.map(on_cluster),
         workload,
         program: arguments.program.clone(),
-        events,
+        load,
         runs: arguments.runs.map_or(if arguments.rate.is_some() { 1 } else { 5 }, NonZeroUsize::get),
         settings: settings(arguments),
         only_tappet: arguments.only_tappet,
@@ -170,6 +203,10 @@ fn measure(arguments: &Arguments, workload: &'static Workload, events: u64) -> R
     };
     let results = if arguments.files { harness::file_to_file(&plan) } else { harness::in_memory(&plan) };
     let results = results.map_err(failure)?;
+    if let Some(path) = &arguments.plot {
+        let written = std::fs::write(path, results.plot());
+        written.map_err(|error| Failure::Failed(format!("cannot write {}: {error}", path.display())))?;
+    }
     let json = || results.to_json().iter().map(|object| format!("{object}\n")).collect();
     Ok(console::print(&if arguments.json { json() } else { results.to_string() })?)
 }
@@ -180,29 +217,37 @@ fn warn_of_debug_build() {
     }
 }
 
-/// Every combination of workers and batch size.
+/// Every combination of workers, slices and batch size.
 fn settings(arguments: &Arguments) -> Vec<Options> {
-    let mut base = Options::default();
+    let (mut base, mut all_slices) = (Options::default(), Vec::new());
     for (stage, count) in &arguments.slices {
         match stage {
             Some(stage) => {
                 base.stage_slices.retain(|(earlier, _)| earlier != stage);
                 base.stage_slices.push((stage.clone(), *count));
             }
-            None => base.slices = Some(*count),
+            None => all_slices.push(Some(*count)),
         }
     }
-    base.linger = arguments.linger.unwrap_or(base.linger);
+    all_slices.extend(all_slices.is_empty().then_some(None));
+    base.linger = arguments.linger.map_or(base.linger, Linger::Fixed);
+    base.pin = arguments.pin;
     base.rate = arguments.rate;
     base.peak = arguments.peak;
     let or_default = |list: &[NonZeroUsize], default| if list.is_empty() { vec![default] } else { list.to_vec() };
     let mut settings = Vec::new();
     for workers in or_default(&arguments.workers, base.workers) {
-        for batch in or_default(&arguments.batch, base.batch) {
-            let mut options = base.clone();
-            (options.workers, options.batch) = (workers, batch);
-            settings.push(options);
+        for &slices in &all_slices {
+            for batch in or_default(&arguments.batch, base.batch) {
+                let mut options = base.clone();
+                (options.workers, options.slices, options.batch) = (workers, slices, batch);
+                settings.push(options);
+            }
         }
+    }
+    if arguments.interpret {
+        settings.push(settings[0].clone());
+        settings.last_mut().expect("it has just been added").interpret = true;
     }
     settings
 }

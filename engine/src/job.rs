@@ -44,8 +44,9 @@ pub struct Options {
     pub stage_slices: Vec<(String, NonZeroUsize)>,
     /// The most events in a batch.
     pub batch: NonZeroUsize,
-    /// The longest that an event waits for its batch to fill.
-    pub linger: Duration,
+    pub linger: Linger,
+    /// Binds each worker to one of the cores that the process may use.
+    pub pin: bool,
     /// Replays the input at this many events a second.
     pub rate: Option<NonZeroU64>,
     /// Takes the place of `rate` for a while.
@@ -66,6 +67,15 @@ pub struct Options {
     pub sort_memory_bytes: u64,
 }
 
+/// When a batch that is not full goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linger {
+    /// This long after the batch before. So a lone event goes at once, and batches grow with the load.
+    Spaced(Duration),
+    /// This long after its first event.
+    Fixed(Duration),
+}
+
 /// Another rate for part of a replay, whose times are counted from its first event.
 #[derive(Clone, Copy, Debug)]
 pub struct Peak {
@@ -81,7 +91,8 @@ impl Default for Options {
             slices: None,
             stage_slices: Vec::new(),
             batch: const { NonZeroUsize::new(4096).unwrap() },
-            linger: Duration::from_micros(500),
+            linger: Linger::Spaced(Duration::from_micros(100)),
+            pin: false,
             rate: None,
             peak: None,
             until: None,
@@ -117,6 +128,8 @@ pub struct Report {
     pub snapshot: Option<Snapshot>,
     /// Present if it was asked for and the program ran as native code.
     pub latency: Option<Latency>,
+    /// Present with `latency`, unless the program ran on a cluster.
+    pub work: Option<Work>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -136,6 +149,16 @@ pub struct Latency {
     pub end_to_end: Histogram<u64>,
     /// From when an event was due at a stage until the stage had finished its batch.
     pub stages: Vec<(String, Histogram<u64>)>,
+}
+
+/// The time that the workers were busy, in all.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Work {
+    /// What any number of workers can share.
+    pub parallel: Duration,
+    /// What only one can do at a time: sequencing, writing, and each stage that has a single key.
+    pub serial: Vec<(String, Duration)>,
 }
 
 /// Why a run did not finish.

@@ -15,6 +15,6 @@ pub mod sequencer;
 mod snapshot;
 
 pub use executable::Executable;
-pub use job::{InputReport, Job, Latency, Options, Peak, RejectHandler, Report, RunError, Until};
+pub use job::{InputReport, Job, Latency, Linger, Options, Peak, RejectHandler, Report, RunError, Until, Work};
 pub use native::{pieces, stepper};
 pub use snapshot::Snapshot;

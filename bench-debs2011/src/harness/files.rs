@@ -14,16 +14,18 @@ pub fn file_to_file(plan: &Plan) -> Result<Results<'_>, Failure> {
     let (_, compile_time) = compile_to_native(plan)?;
     fs::write(&program, plan.workload.program)?;
     let program = plan.program.clone().unwrap_or(program);
-    write_input(plan.workload, plan.events, Format::JsonLines, File::create(&input)?)?;
+    write_input(plan.workload, plan.load, Format::JsonLines, File::create(&input)?)?;
 
     let mut tappet: Vec<_> = plan.settings.iter().map(|_| Measured::default()).collect();
-    let mut rival = Rival { name: "hand-written, serde_json", workers: None, times: Vec::new() };
+    let mut rival = Rival { name: "hand-written, serde_json", setting: None, times: Vec::new(), peak_bytes: None };
     for _ in 0..plan.runs {
         if !plan.only_tappet {
             let mut command = Command::new(&plan.binary);
             command.args(["bench", plan.workload.name, "--be-baseline"]);
             command.stdin(File::open(&input)?).stdout(File::create(&expected)?);
-            rival.times.push(process::run(&mut command)?.time);
+            let finished = process::run(&mut command)?;
+            rival.times.push(finished.time);
+            rival.peak_bytes = rival.peak_bytes.max(finished.peak_bytes);
         }
         for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
             let mut command = Command::new(&plan.binary);

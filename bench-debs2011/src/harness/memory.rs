@@ -8,25 +8,30 @@ use tappet::Program;
 use tappet::internal::engine::Latency;
 use tappet::internal::{self, Job, Options, Report};
 
-use super::{Failure, Measured, Plan, Results, Rival, compile_to_native, process};
+use super::{Failure, Measured, Plan, Results, Rival, compile_to_native, process, setting};
+use crate::Load;
 use crate::checksum::{Checksum, ChecksumSink};
 use crate::feed::{BlockSource, Blocks};
-use crate::workloads::{Baseline, Input};
+use crate::workloads::{Baseline, Input, Setting, Workload};
+
+const ONE_THREAD: Setting = Setting { workers: 1, batch: usize::MAX };
 
 pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
     let (program, compile_time) = compile_to_native(plan)?;
     let mut tappet: Vec<_> = plan.settings.iter().map(|_| Measured::default()).collect();
+    let mut rivals = rivals(plan);
     // Before the input is stored, because a new process's peak starts from its parent's.
     if !plan.only_tappet && plan.on_cluster.is_none() {
-        for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
-            measured.peak_bytes = peak_bytes(plan, options)?;
+        for (measured, options) in tappet.iter_mut().zip(&plan.settings).filter(|(_, options)| !options.interpret) {
+            measured.peak_bytes = peak_bytes(plan, Some(options))?;
         }
+        rivals[0].1.peak_bytes = peak_bytes(plan, None)?;
     }
-    let (input, mut rivals, mut agreed) = (input(plan), rivals(plan), Agreement::default());
+    let (input, mut agreed) = (input(plan), Agreement::default());
     for _ in 0..plan.runs {
         for (baseline, rival) in &mut rivals {
             let start = Instant::now();
-            let checksum = (baseline.run)(&input, rival.workers.map_or(1, usize::from));
+            let checksum = (baseline.run)(&input, rival.setting.unwrap_or(ONE_THREAD));
             rival.times.push(start.elapsed());
             agreed.check(rival.name, checksum)?;
         }
@@ -42,12 +47,12 @@ pub fn in_memory(plan: &Plan) -> Result<Results<'_>, Failure> {
     }
     // At full speed latency has a run of its own, so that recording it does not count as the engine's work.
     for (measured, options) in tappet.iter_mut().zip(&plan.settings) {
-        if options.rate.is_none() && !plan.only_tappet {
+        if options.rate.is_none() && !plan.only_tappet && !options.interpret {
             let mut options = options.clone();
             options.measure_latency = true;
             let Timed { checksum, report, .. } = timed(plan, &program, input(), options)?;
             agreed.check("Tappet", checksum)?;
-            measured.latency = report.latency;
+            (measured.latency, measured.work) = (report.latency, report.work);
         }
     }
     let output = agreed.first.map(|(_, checksum)| checksum.to_string()).unwrap_or_default();
@@ -84,6 +89,11 @@ pub fn run_tappet(program: &Program, blocks: Blocks, options: Options) -> Result
     Ok((checksum, report))
 }
 
+/// One run of the workload's first baseline, which makes its input as it goes.
+pub fn run_baseline(workload: &'static Workload, load: Load) -> Checksum {
+    (workload.baselines[0].run)(&(Arc::new(move || workload.blocks(load)) as Input), ONE_THREAD)
+}
+
 fn job(program: &Program, blocks: Blocks, options: Options) -> (Job, Arc<Mutex<Checksum>>) {
     let (sink, checksum) = ChecksumSink::new(internal::executable(program).program());
     let mut job = Job::default();
@@ -95,21 +105,21 @@ fn job(program: &Program, blocks: Blocks, options: Options) -> (Job, Arc<Mutex<C
 }
 
 fn input(plan: &Plan) -> Input {
-    let (workload, events) = (plan.workload, plan.events);
+    let (workload, load) = (plan.workload, plan.load);
     if plan.on_the_fly {
-        return Arc::new(move || workload.blocks(events));
+        return Arc::new(move || workload.blocks(load));
     }
-    let blocks: Vec<_> = workload.blocks(events).collect();
+    let blocks: Vec<_> = workload.blocks(load).collect();
     Arc::new(move || Box::new(blocks.clone().into_iter()))
 }
 
-/// Each baseline once, or if it is parallel once for each number of workers.
+/// Each baseline once, or if it is parallel once for each number of workers and size of batch.
 fn rivals(plan: &Plan) -> Vec<(&'static Baseline, Rival)> {
     let mut rivals: Vec<(&Baseline, Rival)> = Vec::new();
     for baseline in plan.workload.baselines.iter().filter(|_| !plan.only_tappet) {
-        for workers in plan.settings.iter().map(|options| baseline.parallel.then_some(options.workers)) {
-            if !rivals.iter().any(|(_, rival)| rival.name == baseline.name && rival.workers == workers) {
-                rivals.push((baseline, Rival { name: baseline.name, workers, times: Vec::new() }));
+        for setting in plan.settings.iter().map(|options| baseline.parallel.then(|| setting(options))) {
+            if !rivals.iter().any(|(_, rival)| rival.name == baseline.name && rival.setting == setting) {
+                rivals.push((baseline, Rival { name: baseline.name, setting, times: Vec::new(), peak_bytes: None }));
             }
         }
     }
@@ -117,11 +127,17 @@ fn rivals(plan: &Plan) -> Vec<(&'static Baseline, Rival)> {
 }
 
 /// The peak of a fresh process that makes its input on the fly. This one's would include the stored input,
-/// and whatever the allocator kept from other runs.
-fn peak_bytes(plan: &Plan, options: &Options) -> Result<Option<u64>, Failure> {
+/// and whatever the allocator kept from other runs. With no options it is the first baseline's.
+fn peak_bytes(plan: &Plan, options: Option<&Options>) -> Result<Option<u64>, Failure> {
     let mut command = Command::new(&plan.binary);
-    command.args(["bench", plan.workload.name, "--only-tappet", "--on-the-fly", "--runs=1"]);
-    command.arg(format!("--events={}", plan.events)).args(process::engine_flags(options)).stdout(Stdio::null());
+    command
+        .args(["bench", plan.workload.name, "--on-the-fly", "--runs=1"])
+        .args(plan.load.flags())
+        .stdout(Stdio::null());
+    match options {
+        Some(options) => command.arg("--only-tappet").args(process::engine_flags(options)),
+        None => command.arg("--be-baseline"),
+    };
     if let Some(path) = &plan.program {
         command.arg("--program").arg(path);
     }

@@ -4,23 +4,24 @@ mod cluster;
 mod files;
 mod memory;
 mod process;
+mod projection;
 mod report;
 mod write;
 
 use std::error::Error;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use tappet::internal::engine::Latency;
+use tappet::internal::engine::{Latency, Work};
 use tappet::internal::{self, Options, RunError};
 use tappet::{Compiler, Program};
 
-use crate::workloads::Workload;
+use crate::Load;
+use crate::workloads::{Setting, Workload};
 
 pub use cluster::OnCluster;
 pub use files::file_to_file;
-pub use memory::{in_memory, run_tappet};
+pub use memory::{in_memory, run_baseline, run_tappet};
 pub use write::{Format, write_input};
 
 pub type Failure = Box<dyn Error + Send + Sync>;
@@ -29,7 +30,7 @@ pub struct Plan {
     pub workload: &'static Workload,
     /// A file to measure in place of the workload's program.
     pub program: Option<PathBuf>,
-    pub events: u64,
+    pub load: Load,
     /// At least one.
     pub runs: usize,
     /// Each is measured as a contender of its own.
@@ -60,6 +61,7 @@ pub struct Measured {
     pub times: Vec<Duration>,
     pub peak_bytes: Option<u64>,
     pub latency: Option<Latency>,
+    pub work: Option<Work>,
     /// On a cluster, the longest time between the output of two batches.
     pub longest_gap: Option<Duration>,
 }
@@ -67,8 +69,13 @@ pub struct Measured {
 pub struct Rival {
     pub name: &'static str,
     /// `None` for one plain thread.
-    pub workers: Option<NonZeroUsize>,
+    pub setting: Option<Setting>,
     pub times: Vec<Duration>,
+    pub peak_bytes: Option<u64>,
+}
+
+fn setting(options: &Options) -> Setting {
+    Setting { workers: options.workers.get(), batch: options.batch.get() }
 }
 
 pub fn compile(workload: &Workload) -> Result<Program, Failure> {

@@ -5,6 +5,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use tappet::internal::Options;
+use tappet::internal::engine::Linger;
 
 use super::Failure;
 
@@ -16,11 +17,11 @@ pub struct Finished {
 
 /// The flags that give these options, but for the rate.
 pub fn engine_flags(options: &Options) -> Vec<String> {
-    let mut flags = vec![
-        format!("--workers={}", options.workers),
-        format!("--batch={}", options.batch),
-        format!("--linger={}ns", options.linger.as_nanos()),
-    ];
+    let mut flags = vec![format!("--workers={}", options.workers), format!("--batch={}", options.batch)];
+    if let Linger::Fixed(wait) = options.linger {
+        flags.push(format!("--linger={}ns", wait.as_nanos()));
+    }
+    flags.extend(options.pin.then(|| "--pin".to_owned()));
     flags.extend(options.slices.map(|slices| format!("--slices={slices}")));
     flags.extend(options.stage_slices.iter().map(|(stage, slices)| format!("--slices={stage}={slices}")));
     flags

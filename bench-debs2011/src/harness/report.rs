@@ -7,7 +7,9 @@ use hdrhistogram::Histogram;
 use serde_json::{Value, json};
 use tappet::internal::Options;
 
-use super::{Measured, Results, Rival};
+use super::projection::{CORES, Projection};
+use super::{Measured, Results, Rival, setting};
+use crate::plot::{self, Trial};
 
 const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p99", 0.99), ("p999", 0.999), ("max", 1.0)];
 
@@ -19,16 +21,18 @@ impl Results<'_> {
             let stages = stages.map(|(name, latency)| json!({ "name": name, "latency_us": latency_json(latency) }));
             let baselines = self.rivals_of(options).map(|rival| {
                 let (speed, ratio) = (self.speed(&rival.times) as u64, self.ratio(options, measured, rival));
-                json!({ "name": rival.name, "events_per_second": speed, "ratio": ratio })
+                json!({ "name": rival.name, "events_per_second": speed, "ratio": ratio, "peak_bytes": rival.peak_bytes })
             });
             let mut object = json!({
                 "workload": self.plan.workload.name,
-                "events": self.plan.events,
+                "events": self.plan.load.events,
                 "runs": self.plan.runs,
                 "workers": options.workers,
                 "slices": options.slices.unwrap_or(options.workers),
                 "batch": options.batch,
                 "rate": options.rate,
+                "interpreted": options.interpret,
+                "work": self.projection(measured).map(|projection| projection.to_json()),
                 "compile_ms": self.compile_time.as_micros() as f64 / 1e3,
                 "output": self.output,
                 "events_per_second": self.speed(&measured.times) as u64,
@@ -48,22 +52,44 @@ impl Results<'_> {
         objects.collect()
     }
 
+    /// Throughput against latency, and against slices, as SVG.
+    pub fn plot(&self) -> String {
+        let trial = |(options, measured): (&Options, &Measured)| {
+            Some(Trial {
+                workers: options.workers.get(),
+                slices: options.slices.unwrap_or(options.workers).get(),
+                batch: options.batch.get(),
+                events_per_second: self.speed(&measured.times),
+                p99_us: microseconds(&measured.latency.as_ref()?.end_to_end, 0.99),
+            })
+        };
+        plot::trade_off(self.plan.workload.name, &self.contenders().filter_map(trial).collect::<Vec<_>>())
+    }
+
+    fn projection<'m>(&self, measured: &'m Measured) -> Option<Projection<'m>> {
+        Projection::new(measured.work.as_ref()?, self.plan.load.events)
+    }
+
     fn contenders(&self) -> impl Iterator<Item = (&Options, &Measured)> {
         self.plan.settings.iter().zip(&self.tappet)
     }
 
     fn label(&self, options: &Options) -> String {
+        if options.interpret {
+            return "Tappet, interpreted".to_owned();
+        }
         let workers = counted(options.workers.get(), "worker");
         let size = match &self.plan.on_cluster {
             Some(on) if on.has_workers => format!("{} of {workers}", counted(on.cluster.nodes.len(), "node")),
             Some(on) => counted(on.cluster.nodes.len(), "node"),
             None => workers,
         };
-        format!("Tappet, {size}, batch {}", options.batch)
+        let slices = options.slices.map(|slices| format!(", {}", counted(slices.get(), "slice")));
+        format!("Tappet, {size}{}, batch {}", slices.unwrap_or_default(), options.batch)
     }
 
     fn rivals_of(&self, options: &Options) -> impl Iterator<Item = &Rival> {
-        self.baselines.iter().filter(|rival| rival.workers.is_none_or(|workers| workers == options.workers))
+        self.baselines.iter().filter(|rival| rival.setting.is_none_or(|own| own == setting(options)))
     }
 
     /// Events a second, in the median run.
@@ -71,7 +97,7 @@ impl Results<'_> {
         let mut times = times.to_vec();
         times.sort_unstable();
         let median = (times[times.len() / 2] + times[(times.len() - 1) / 2]) / 2;
-        self.plan.events as f64 / median.as_secs_f64()
+        self.plan.load.events as f64 / median.as_secs_f64()
     }
 
     /// There is none at a fixed rate, which holds only Tappet back.
@@ -80,21 +106,24 @@ impl Results<'_> {
         options.rate.is_none().then_some((ratio * 1e3).round() / 1e3)
     }
 
-    fn speed_cells(&self, name: String, times: &[Duration]) -> Vec<String> {
+    fn speed_cells(&self, name: String, times: &[Duration], peak_bytes: Option<u64>) -> Vec<String> {
         let of = |time: Option<&Duration>| time.map(|&time| grouped(self.speed(&[time]) as u64)).unwrap_or_default();
-        vec![name, grouped(self.speed(times) as u64), of(times.iter().max()), of(times.iter().min())]
+        let peak = peak_bytes.map_or("-".to_owned(), |bytes| format!("{:.1}", bytes as f64 / 1e6));
+        vec![name, grouped(self.speed(times) as u64), of(times.iter().max()), of(times.iter().min()), peak]
     }
 
     fn speed_table(&self) -> Vec<Vec<String>> {
         let mut rows = vec![cells(["events a second", "median", "slowest", "fastest", "peak MB"])];
         for rival in &self.baselines {
-            let workers = rival.workers.map(|workers| format!(", {}", counted(workers.get(), "worker")));
-            rows.push(self.speed_cells(format!("{}{}", rival.name, workers.unwrap_or_default()), &rival.times));
+            let setting = rival.setting.map(|it| format!(", {}, batch {}", counted(it.workers, "worker"), it.batch));
+            rows.push(self.speed_cells(
+                format!("{}{}", rival.name, setting.unwrap_or_default()),
+                &rival.times,
+                rival.peak_bytes,
+            ));
         }
         for (options, measured) in self.contenders() {
-            let mut row = self.speed_cells(self.label(options), &measured.times);
-            row.push(measured.peak_bytes.map_or("-".to_owned(), |bytes| format!("{:.1}", bytes as f64 / 1e6)));
-            rows.push(row);
+            rows.push(self.speed_cells(self.label(options), &measured.times, measured.peak_bytes));
         }
         rows
     }
@@ -113,6 +142,14 @@ impl Results<'_> {
             [self.label(options)].into_iter().chain(ratios.chain(to_first).map(|ratio| format!("{ratio:.2}"))).collect()
         });
         [heading].into_iter().chain(rows).collect()
+    }
+
+    fn projection_table(&self) -> Vec<Vec<String>> {
+        let Some(projection) = self.projection(&self.tappet[0]) else { return Vec::new() };
+        let (task, serial) = projection.serial;
+        let heading = format!("projected from {:.1} ns an event, {serial:.1} of it serial ({task})", projection.total);
+        let ceilings = CORES.map(|cores| vec![format!("{cores} cores"), grouped(projection.ceiling(cores))]);
+        [cells([&heading, "at most"])].into_iter().chain(ceilings).collect()
     }
 
     fn latency_table(&self) -> Vec<Vec<String>> {
@@ -143,7 +180,7 @@ impl fmt::Display for Results<'_> {
             (false, true) => "made on the fly",
             (false, false) => "in memory",
         };
-        let (events, runs) = (grouped(plan.events), counted(plan.runs, "run"));
+        let (events, runs) = (grouped(plan.load.events), counted(plan.runs, "run"));
         writeln!(f, "{}: {events} events {method}, {runs} each", plan.workload.name)?;
         writeln!(f, "compiled to native code in {:.1} ms", self.compile_time.as_secs_f64() * 1e3)?;
         let checked = if self.baselines.is_empty() { "not checked against a baseline" } else { "the same from all" };
@@ -151,7 +188,9 @@ impl fmt::Display for Results<'_> {
         if let Some(gap) = self.tappet.iter().filter_map(|measured| measured.longest_gap).max() {
             writeln!(f, "longest gap in output: {:.1} ms", gap.as_secs_f64() * 1e3)?;
         }
-        [self.speed_table(), self.ratio_table(), self.latency_table()].iter().try_for_each(|rows| write_table(rows, f))
+        [self.speed_table(), self.ratio_table(), self.latency_table(), self.projection_table()]
+            .iter()
+            .try_for_each(|rows| write_table(rows, f))
     }
 }
 

@@ -6,6 +6,7 @@ use tappet::internal;
 use tappet::internal::events::{Type, Value, json};
 
 use super::{Failure, compile};
+use crate::Load;
 use crate::feed;
 use crate::workloads::Workload;
 
@@ -16,7 +17,12 @@ pub enum Format {
 }
 
 /// If there are several inputs, each record has a `stream`, and CSV has the columns of them all.
-pub fn write_input(workload: &Workload, events: u64, format: Format, mut file: impl Write) -> Result<(), Failure> {
+pub fn write_input(
+    workload: &Workload,
+    load: impl Into<Load>,
+    format: Format,
+    mut file: impl Write,
+) -> Result<(), Failure> {
     let program = compile(workload)?;
     let inputs: Vec<_> = internal::executable(&program).program().inputs.iter().map(|input| &input.spec).collect();
     let mut columns = if inputs.len() > 1 { vec!["stream"] } else { Vec::new() };
@@ -29,7 +35,7 @@ pub fn write_input(workload: &Workload, events: u64, format: Format, mut file: i
         writeln!(file, "{}", columns.join(","))?;
     }
     let mut bytes = Vec::new();
-    for block in workload.blocks(events) {
+    for block in workload.blocks(load) {
         feed::for_each_row(&block, |input, row| {
             let input = inputs[input];
             let cells = columns.iter().map(|&column| match input.event.field_index(column) {

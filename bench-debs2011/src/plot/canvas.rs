@@ -1,4 +1,4 @@
-//! Panels above one another that share a time axis, as SVG.
+//! Panels above one another, as SVG. They share a time axis, or each has an axis of its own.
 
 const WIDTH: f64 = 960.0;
 const LEFT: f64 = 72.0;
@@ -51,6 +51,12 @@ impl Panel {
     fn y(&self, value: f64) -> f64 {
         self.bottom - self.height * self.axis.fraction(value)
     }
+}
+
+pub struct Curve<'a> {
+    pub colour: &'a str,
+    /// Across, up, and a label.
+    pub points: Vec<(f64, f64, String)>,
 }
 
 pub struct Canvas {
@@ -150,6 +156,35 @@ impl Canvas {
         }
     }
 
+    /// Draws an axis across the foot of the last panel, and on that panel lines through labelled points.
+    pub fn curves(&mut self, panel: &Panel, (name, axis): (&str, Axis), curves: &[Curve<'_>]) {
+        let (centred, x) = (r#"text-anchor="middle""#, |value| LEFT + (RIGHT - LEFT) * axis.fraction(value));
+        for &tick in &axis.ticks {
+            self.stroke(&format!("M{:.1} {}v5", x(tick), self.bottom), r##"stroke="#777""##);
+            self.text(x(tick), self.bottom + 19.0, centred, &brief(tick));
+        }
+        self.text((LEFT + RIGHT) / 2.0, self.bottom + 38.0, centred, name);
+        self.bottom += 50.0;
+        for Curve { colour, points } in curves {
+            let places: Vec<_> =
+                points.iter().map(|(across, up, _)| format!("{:.1} {:.1}", x(*across), panel.y(*up))).collect();
+            self.stroke(&format!("M{}", places.join("L")), &format!(r#"stroke="{colour}" stroke-width="1.4""#));
+            for ((across, up, label), place) in points.iter().zip(places) {
+                self.stroke(
+                    &format!("M{place}h0"),
+                    &format!(r#"stroke="{colour}" stroke-width="7" stroke-linecap="round""#),
+                );
+                self.text(
+                    x(*across),
+                    panel.y(*up) - 8.0,
+                    &format!(r#"{centred} fill="{colour}" font-size="10""#),
+                    label,
+                );
+            }
+        }
+    }
+
+    /// Draws the time axis, and gives the picture.
     pub fn finish(mut self) -> String {
         let (centred, end) = (r#"text-anchor="middle""#, self.end_ms / 1e3);
         for second in Axis::linear(end, 12.0).ticks.into_iter().filter(|&second| second <= end) {
@@ -157,7 +192,12 @@ impl Canvas {
             self.text(self.x(second * 1e3), self.bottom + 19.0, centred, &brief(second));
         }
         self.text((LEFT + RIGHT) / 2.0, self.bottom + 38.0, centred, "seconds");
-        let (height, body) = (self.bottom + 50.0, self.body);
+        self.bottom += 50.0;
+        self.into_svg()
+    }
+
+    pub fn into_svg(self) -> String {
+        let (height, body) = (self.bottom, self.body);
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
              viewBox=\"0 0 {WIDTH} {height}\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n\

@@ -1,11 +1,13 @@
-//! A picture of a run on a cluster: throughput, latency, load and the modes of the copies, over time.
+//! Pictures. This file draws a run on a cluster: throughput, latency, load and the modes of the copies, over time.
 
 mod canvas;
 mod timeline;
+mod trade_off;
 
 use canvas::{Axis, Canvas};
 pub use timeline::Timeline;
 use timeline::{Node, Sample};
+pub use trade_off::{Trial, trade_off};
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
 const BLUE: &str = "#0072b2";

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use tappet::internal::events::Row;
 use tappet::internal::events::time::SECOND;
 
-use super::{HandWritten, USUAL_EVENTS, Workload, hand_written, on_files, read_time, steady_time};
-use crate::SplitMix64;
+use super::{HandWritten, Keys, USUAL_EVENTS, Workload, hand_written, on_files, read_time};
 use crate::feed::{Generator, push_row};
+use crate::load::Dice;
 use crate::out::Out;
 
 const SPAN: i64 = 5 * SECOND;
@@ -19,17 +19,18 @@ pub static JOIN: Workload = Workload {
     program: include_str!("../../programs/join.flow"),
     usual_events: USUAL_EVENTS,
     widths: &[3, 3],
+    keys: Keys::Fresh,
     generator,
     baselines: &[hand_written::<Join>("hand-written")],
     on_files: on_files::<Join>,
 };
 
-fn generator(mut random: SplitMix64) -> Generator {
+fn generator(mut dice: Dice) -> Generator {
     let mut event = 0;
     Box::new(move |rows| {
         let input = (event % 2) as usize;
-        let id = if input == 0 { event / 2 } else { (event / 2 - random.below(40_000)).max(0) };
-        push_row(&mut rows[input], &[steady_time(event), id, 1 + random.below(1000)], None, &[]);
+        let id = if input == 0 { event / 2 } else { (event / 2 - dice.below(4 * dice.per_second)).max(0) };
+        push_row(&mut rows[input], &[dice.time(event), id, 1 + dice.below(1000)], None, &[]);
         event += 1;
         input
     })

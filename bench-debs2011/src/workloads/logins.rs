@@ -5,10 +5,11 @@ use serde::Deserialize;
 use tappet::internal::events::Row;
 use tappet::internal::events::time::MINUTE;
 
-use super::{HandWritten, USUAL_EVENTS, Workload, hand_written, on_files, read_name, read_time, steady_time};
+use super::{HandWritten, Keys, USUAL_EVENTS, Workload, hand_written, on_files, read_name, read_time};
+use crate::Name;
 use crate::feed::{Generator, name_at, push_row};
+use crate::load::Dice;
 use crate::out::Out;
-use crate::{Name, SplitMix64};
 
 const NEVER: i64 = i64::MIN;
 
@@ -17,16 +18,17 @@ pub static LOGINS: Workload = Workload {
     program: include_str!("../../programs/logins.flow"),
     usual_events: USUAL_EVENTS,
     widths: &[4],
+    keys: Keys::Drawn(100_000),
     generator,
     baselines: &[hand_written::<Failures>("hand-written")],
     on_files: on_files::<Failures>,
 };
 
-fn generator(mut random: SplitMix64) -> Generator {
-    let (users, mut event) = (Name::numbered("u", 100_000), 0);
+fn generator(mut dice: Dice) -> Generator {
+    let (users, mut event) = (Name::numbered("u", dice.keys), 0);
     Box::new(move |rows| {
-        let user = &users[random.below(100_000) as usize];
-        push_row(&mut rows[0], &[steady_time(event)], Some(user), &[(random.below(100) >= 30).into()]);
+        let user = &users[dice.key()];
+        push_row(&mut rows[0], &[dice.time(event)], Some(user), &[(dice.below(100) >= 30).into()]);
         event += 1;
         0
     })

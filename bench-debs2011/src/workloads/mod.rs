@@ -1,5 +1,6 @@
 //! Each workload: a program, its input, and the baselines that do the same work.
 
+mod chain;
 mod join;
 mod logins;
 mod top;
@@ -12,20 +13,22 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use tappet::internal::events::Row;
-use tappet::internal::events::time::{self, MILLISECOND, SECOND};
+use tappet::internal::events::time;
 
 use crate::checksum::{Checksum, Summer};
 use crate::feed::{self, Blocks, Generator};
+use crate::load::Dice;
 use crate::out::{JsonLines, Out};
-use crate::{Name, SplitMix64};
+use crate::{Load, Name};
 
+pub use chain::CHAIN;
 pub use join::JOIN;
 pub use logins::LOGINS;
 pub use top::TOP;
 pub use trivia::TRIVIA;
 pub use window::WINDOW;
 
-pub const WORKLOADS: [&Workload; 5] = [&WINDOW, &LOGINS, &JOIN, &TRIVIA, &TOP];
+pub const WORKLOADS: [&Workload; 6] = [&WINDOW, &LOGINS, &JOIN, &TRIVIA, &TOP, &CHAIN];
 
 const USUAL_EVENTS: u64 = 5_000_000;
 const FILE_BUFFER_BYTES: usize = 1 << 16;
@@ -37,10 +40,29 @@ pub struct Workload {
     pub usual_events: u64,
     /// The words in a row of each input.
     pub widths: &'static [usize],
-    generator: fn(SplitMix64) -> Generator,
+    keys: Keys,
+    generator: fn(Dice) -> Generator,
     pub baselines: &'static [Baseline],
     /// The hand-written baseline, from JSON Lines to JSON Lines.
     pub on_files: fn(&mut dyn Read, &mut dyn Write) -> io::Result<()>,
+}
+
+/// Where a workload's keys come from.
+#[derive(Clone, Copy)]
+enum Keys {
+    /// Each event draws one of so many.
+    Drawn(u32),
+    /// They keep coming, so their number follows the events in a second.
+    Fresh,
+    /// So many players keep their own time.
+    Playing(u32),
+}
+
+/// How a parallel baseline is to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setting {
+    pub workers: usize,
+    pub batch: usize,
 }
 
 /// Gives the whole input, each time that it is called.
@@ -48,9 +70,9 @@ pub type Input = std::sync::Arc<dyn Fn() -> Blocks + Send + Sync>;
 
 pub struct Baseline {
     pub name: &'static str,
-    /// Whether it uses the workers that `run` is given, and not one thread.
+    /// Whether it heeds the setting that `run` is given.
     pub parallel: bool,
-    pub run: fn(&Input, usize) -> Checksum,
+    pub run: fn(&Input, Setting) -> Checksum,
 }
 
 impl Workload {
@@ -58,15 +80,25 @@ impl Workload {
         WORKLOADS.into_iter().find(|workload| workload.name == name)
     }
 
-    /// The first `events` events, made as they are read.
-    pub fn blocks(&self, events: u64) -> Blocks {
-        feed::generate(self.widths, (self.generator)(SplitMix64(42)), events)
+    /// The flag in `load` that means nothing for this workload, if there is one.
+    pub fn refuses(&self, load: &Load) -> Option<&'static str> {
+        match self.keys {
+            Keys::Fresh | Keys::Playing(_) if load.zipf => Some("--zipf"),
+            Keys::Fresh if load.keys.is_some() => Some("--keys"),
+            Keys::Playing(_) if load.per_second.is_some() => Some("--per-second"),
+            _ => None,
+        }
     }
-}
 
-/// The times of a steady workload: 10,000 events a second from the start of 2024.
-fn steady_time(event: i64) -> i64 {
-    1_704_067_200 * SECOND + event / 10 * MILLISECOND
+    /// The events, made as they are read.
+    pub fn blocks(&self, load: impl Into<Load>) -> Blocks {
+        let load = load.into();
+        let keys = match self.keys {
+            Keys::Drawn(keys) | Keys::Playing(keys) => keys,
+            Keys::Fresh => 0,
+        };
+        feed::generate(self.widths, (self.generator)(Dice::new(load, keys)), load.events)
+    }
 }
 
 /// One workload in plain Rust, on one thread.
@@ -84,7 +116,7 @@ const fn hand_written<H: HandWritten>(name: &'static str) -> Baseline {
     Baseline { name, parallel: false, run: in_memory::<H> }
 }
 
-fn in_memory<H: HandWritten>(input: &Input, _workers: usize) -> Checksum {
+fn in_memory<H: HandWritten>(input: &Input, _: Setting) -> Checksum {
     let (mut state, mut out) = (H::default(), Summer::default());
     for block in input() {
         feed::for_each_row(&block, |input, row| state.handle(H::from_row(input, row), &mut out));

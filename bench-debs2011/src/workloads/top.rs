@@ -7,15 +7,15 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use tappet::internal::events::Row;
 
-use super::{Baseline, HandWritten, Input, Workload, hand_written, on_files, read_name, read_time, steady_time};
+use super::{Baseline, HandWritten, Input, Keys, Workload, hand_written, on_files, read_name, read_time};
+use crate::Name;
 use crate::checksum::{Checksum, Summer};
 use crate::feed::{self, Generator, name_at, push_row};
+use crate::load::Dice;
 use crate::out::Out;
 use crate::scoreboard::Scoreboard;
-use crate::{Name, SplitMix64};
 
 const PLACES: usize = 10;
-const PLAYERS: usize = 10_000;
 
 pub static TOP: Workload = Workload {
     name: "top",
@@ -23,6 +23,7 @@ pub static TOP: Workload = Workload {
     // Fewer than usual, because differential dataflow needs a timestamp for each event to give the same rows.
     usual_events: 500_000,
     widths: &[4],
+    keys: Keys::Drawn(10_000),
     generator,
     baselines: &[
         hand_written::<Ranking>("hand-written"),
@@ -31,12 +32,12 @@ pub static TOP: Workload = Workload {
     on_files: on_files::<Ranking>,
 };
 
-fn generator(mut random: SplitMix64) -> Generator {
-    let (players, mut scores, mut event) = (Name::numbered("p", PLAYERS), vec![0; PLAYERS], 0);
+fn generator(mut dice: Dice) -> Generator {
+    let (players, mut scores, mut event) = (Name::numbered("p", dice.keys), vec![0; dice.keys], 0);
     Box::new(move |rows| {
-        let player = random.below(PLAYERS as i64) as usize;
-        scores[player] += random.below(201) - 100;
-        push_row(&mut rows[0], &[steady_time(event)], Some(&players[player]), &[scores[player]]);
+        let player = dice.key();
+        scores[player] += dice.below(201) - 100;
+        push_row(&mut rows[0], &[dice.time(event)], Some(&players[player]), &[scores[player]]);
         event += 1;
         0
     })
@@ -97,7 +98,7 @@ impl HandWritten for Ranking {
 }
 
 /// Each event has its own timestamp, and a whole block is worked through at once.
-fn differential(input: &Input, _workers: usize) -> Checksum {
+fn differential(input: &Input, _: super::Setting) -> Checksum {
     let (mut scoreboard, mut out, mut first_step) = (Scoreboard::new(PLACES), Summer::default(), 0);
     for block in input() {
         feed::for_each_row(&block, |input, row| {

@@ -4,24 +4,26 @@ use serde::Deserialize;
 use serde::de::Error as _;
 use tappet::internal::events::Row;
 
-use super::{HandWritten, USUAL_EVENTS, Workload, hand_written, on_files, read_time};
+use super::{HandWritten, Keys, USUAL_EVENTS, Workload, hand_written, on_files, read_time};
+use crate::Name;
 use crate::feed::Generator;
 use crate::game::{self, Crowd, Event, Move, Scorer};
+use crate::load::Dice;
 use crate::out::Out;
-use crate::{Name, SplitMix64};
 
 pub static TRIVIA: Workload = Workload {
     name: "trivia",
     program: include_str!("../../trivia.flow"),
     usual_events: USUAL_EVENTS,
     widths: game::WIDTHS,
+    keys: Keys::Playing(10_000),
     generator,
     baselines: &[hand_written::<Scorer>("hand-written")],
     on_files: on_files::<Scorer>,
 };
 
-fn generator(random: SplitMix64) -> Generator {
-    let mut crowd = Crowd::new(random, 10_000);
+fn generator(dice: Dice) -> Generator {
+    let mut crowd = Crowd::new(dice.random, dice.keys);
     Box::new(move |rows| crowd.next_event().push(rows))
 }
 

@@ -7,11 +7,12 @@ use serde::Deserialize;
 use tappet::internal::events::Row;
 use tappet::internal::events::time::SECOND;
 
-use super::{Baseline, HandWritten, USUAL_EVENTS, Workload, hand_written, on_files};
-use super::{read_name, read_time, steady_time, window_timely};
+use super::{Baseline, HandWritten, Keys, USUAL_EVENTS, Workload, hand_written, on_files};
+use super::{read_name, read_time, window_timely};
+use crate::Name;
 use crate::feed::{Generator, name_at, push_row};
+use crate::load::Dice;
 use crate::out::Out;
-use crate::{Name, SplitMix64};
 
 const SPAN: i64 = 10 * SECOND;
 
@@ -20,6 +21,7 @@ pub static WINDOW: Workload = Workload {
     program: include_str!("../../programs/window.flow"),
     usual_events: USUAL_EVENTS,
     widths: &[4],
+    keys: Keys::Drawn(10_000),
     generator,
     baselines: &[
         hand_written::<Windows>("hand-written"),
@@ -29,11 +31,11 @@ pub static WINDOW: Workload = Workload {
     on_files: on_files::<Windows>,
 };
 
-fn generator(mut random: SplitMix64) -> Generator {
-    let (symbols, mut event) = (Name::numbered("S", 10_000), 0);
+fn generator(mut dice: Dice) -> Generator {
+    let (symbols, mut event) = (Name::numbered("S", dice.keys), 0);
     Box::new(move |rows| {
-        let symbol = &symbols[random.below(10_000) as usize];
-        push_row(&mut rows[0], &[steady_time(event)], Some(symbol), &[1 + random.below(1000)]);
+        let symbol = &symbols[dice.key()];
+        push_row(&mut rows[0], &[dice.time(event)], Some(symbol), &[1 + dice.below(1000)]);
         event += 1;
         0
     })

@@ -1,7 +1,7 @@
 //! `window` as a plain timely operator, which isolates timely's own overhead.
 //!
-//! A block is an epoch. Trades go to the worker of their symbol, and results come back to the worker of
-//! their block, which puts them in order again.
+//! A batch, or at most a block, is an epoch. Trades go to the worker of their symbol, and results come back to the
+//! worker of their epoch, which puts them in order again.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -16,28 +16,29 @@ use timely::dataflow::{InputHandle, ProbeHandle};
 use timely::worker::Worker;
 
 use super::window::{self, Windows};
-use super::{HandWritten, Input};
+use super::{HandWritten, Input, Setting};
+use crate::Name;
 use crate::checksum::{Checksum, Summer};
-use crate::{Name, feed};
+use crate::feed::BLOCK_EVENTS;
 
 /// The epochs that each worker keeps in flight.
 const EPOCHS_AHEAD: u64 = 2;
 
-/// The position in its block, the time, the symbol and the price.
+/// The position in its epoch, the time, the symbol and the price.
 type Trade = (u32, i64, Name, i64);
 /// The worker that read the trade, its position, the time, the symbol, and the count and total.
 type Volume = (u32, u32, i64, Name, (i64, i64));
 
-pub(super) fn run(input: &Input, workers: usize) -> Checksum {
+pub(super) fn run(input: &Input, Setting { workers, batch }: Setting) -> Checksum {
     let input = input.clone();
     let config = if workers == 1 { timely::Config::thread() } else { timely::Config::process(workers) };
-    let guards = timely::execute(config, move |worker| work(worker, &input)).expect("threads can be started");
+    let guards = timely::execute(config, move |worker| work(worker, &input, batch)).expect("threads can be started");
     let pieces = guards.join().into_iter().flat_map(|pieces| pieces.expect("no worker panics"));
     pieces.collect::<BTreeMap<_, _>>().into_values().fold(Checksum::default(), Checksum::then)
 }
 
 /// Gives the checksum of each of this worker's epochs.
-fn work(worker: &mut Worker, input: &Input) -> Vec<(u64, Checksum)> {
+fn work(worker: &mut Worker, input: &Input, batch: usize) -> Vec<(u64, Checksum)> {
     let (index, peers) = (worker.index(), worker.peers() as u64);
     let (mut trades, probe) = (InputHandle::new(), ProbeHandle::new());
     let pieces = Rc::new(RefCell::new(Vec::new()));
@@ -78,16 +79,18 @@ fn work(worker: &mut Worker, input: &Input) -> Vec<(u64, Checksum)> {
                 }
             });
     });
-    for (epoch, block) in (0..).zip(input()).skip(index).step_by(peers as usize) {
-        trades.advance_to(epoch);
-        let mut position = 0;
-        feed::for_each_row(&block, |input, row| {
-            let trade = Windows::from_row(input, row);
-            trades.send((position, trade.time, trade.symbol, trade.price));
-            position += 1;
-        });
-        trades.advance_to(epoch + peers);
-        worker.step_while(|| probe.less_than(&epoch.saturating_sub(EPOCHS_AHEAD * peers)));
+    let (batch, mut epochs) = (batch.min(BLOCK_EVENTS as usize), 0..);
+    for block in input() {
+        let firsts = (0..block.len()).step_by(batch).zip(&mut epochs);
+        for (first, epoch) in firsts.filter(|(_, epoch)| epoch % peers == index as u64) {
+            trades.advance_to(epoch);
+            for (position, row) in (0..).zip(first..block.len().min(first + batch)) {
+                let trade = Windows::from_row(0, block.rows[0].row(row));
+                trades.send((position, trade.time, trade.symbol, trade.price));
+            }
+            trades.advance_to(epoch + peers);
+            worker.step_while(|| probe.less_than(&epoch.saturating_sub(EPOCHS_AHEAD * peers)));
+        }
     }
     trades.close();
     while worker.step() {}

@@ -6,20 +6,21 @@ use tappet::Compiler;
 use tappet_bench::feed::{self, push_row};
 use tappet_bench::harness::{self, Format};
 use tappet_bench::scoreboard::Scoreboard;
-use tappet_bench::workloads::{Input, JOIN, LOGINS, TOP, TRIVIA, WINDOW, Workload};
-use tappet_bench::{Name, SplitMix64};
+use tappet_bench::workloads::{Input, JOIN, LOGINS, Setting, TOP, TRIVIA, WINDOW, Workload};
+use tappet_bench::{Load, Name, SplitMix64};
 
 use crate::support::{assert_same, compiled, interpreted, records, run};
 
-fn check(workload: &'static Workload, events: u64) {
-    let blocks: Vec<_> = workload.blocks(events).collect();
+fn check(workload: &'static Workload, load: impl Into<Load>) {
+    let blocks: Vec<_> = workload.blocks(load).collect();
     let input: Input = Arc::new(move || Box::new(blocks.clone().into_iter()));
     let program = harness::compile(workload).unwrap();
     let (checksum, _) = harness::run_tappet(&program, input(), compiled(2, 12, 1000)).unwrap();
     assert!(checksum.events > 10, "{checksum}");
     for baseline in workload.baselines {
-        for workers in if baseline.parallel { 1..3 } else { 1..2 } {
-            assert_eq!((baseline.run)(&input, workers), checksum, "{} on {workers}", baseline.name);
+        let settings = [(1, 4096), (2, 4096), (2, 100)].map(|(workers, batch)| Setting { workers, batch });
+        for &setting in &settings[..if baseline.parallel { 3 } else { 1 }] {
+            assert_eq!((baseline.run)(&input, setting), checksum, "{} with {setting:?}", baseline.name);
         }
     }
 }
@@ -114,4 +115,13 @@ fn top_agrees_with_the_differential_scoreboard_on_crowded_boards() {
             assert_eq!(found.collect::<Vec<_>>(), expected, "the top {places} of {players}");
         }
     }
+}
+
+#[test]
+fn the_baselines_agree_on_a_chain_and_on_other_keys_and_times() {
+    let named = |name| Workload::named(name).unwrap();
+    check(named("chain"), 5000);
+    check(named("window"), Load { events: 9000, keys: Some(50), zipf: true, per_second: Some(300) });
+    check(named("join"), Load { events: 9000, per_second: Some(300), ..Load::default() });
+    check(named("trivia"), Load { events: 2000, keys: Some(40), ..Load::default() });
 }

@@ -81,8 +81,14 @@ pub fn main(arguments: Arguments) -> Outcome {
     let mut sources: Vec<Box<dyn Source>> = Vec::new();
     for route in input_routes(&given, &program.inputs().collect::<Vec<_>>())? {
         let specs: Vec<_> = route.streams.iter().map(|&input| (input, &inputs[input].spec)).collect();
-        let source = connectors::open(reading::location(&route.path)?, &specs, &arguments.read.options());
-        sources.push(Box::new(source.map_err(|error| Failure::Usage(error.0))?));
+        let location = reading::location(&route.path)?;
+        let source: Result<Box<dyn Source>, _> = if connectors::is_recording(&route.path) {
+            let all = inputs.iter().map(|input| input.spec.clone()).collect();
+            connectors::Recording::open(location, all).map(|source| Box::new(source) as _)
+        } else {
+            connectors::open(location, &specs, &arguments.read.options()).map(|source| Box::new(source) as _)
+        };
+        sources.push(source.map_err(|error| Failure::Usage(error.0))?);
     }
     let sample = Sample { sources, until: arguments.until, bytes_max: arguments.max_trace };
     let mut session = Session::start(program, sample).map_err(Failure::Usage)?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use tappet::internal::connectors::OutputFormat;
+use tappet::internal::engine::Linger;
 use tappet::internal::{Options, Until};
 
 use super::state::StateFlags;
@@ -111,9 +112,13 @@ struct Tuning {
     #[arg(long, value_name = "N", value_parser = values::batch)]
     batch: Option<NonZeroUsize>,
 
-    /// The longest wait to fill a batch [default: 500us]
+    /// The longest wait to fill a batch [default: batches follow the load]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     linger: Option<Duration>,
+
+    /// Bind each worker to a core
+    #[arg(long, conflicts_with_all = ["cluster", "interpret"])]
+    pin: bool,
 
     /// Replay the input at N events a second
     #[arg(long, value_name = "N", value_parser = values::count)]
@@ -142,7 +147,8 @@ impl Arguments {
             }
         }
         options.batch = tuning.batch.unwrap_or(options.batch);
-        options.linger = tuning.linger.unwrap_or(options.linger);
+        options.linger = tuning.linger.map_or(options.linger, Linger::Fixed);
+        options.pin = tuning.pin;
         options.rate = tuning.rate;
         options.interpret = tuning.interpret;
         options.until = self.until;

@@ -96,3 +96,16 @@ fn a_transfer_is_timed_beside_abomonation_and_a_copy() {
     }
     Scratch::new("").tappet("bench transfer --keys 1000000 --values 1000000").exits(2).says("at most");
 }
+
+#[test]
+fn settings_are_compared_plotted_and_projected() {
+    let scratch = Scratch::new("");
+    let flags = "--events 3000 --runs 1 --keys 20 --zipf --workers 1 --slices 1,3 --batch 50,500 --pin --interpret";
+    let objects = objects(scratch.tappet(&format!("bench window {flags} --plot trade.svg --json")));
+    let settings = objects.iter().map(|it| format!("{} {} {}", it["slices"], it["batch"], it["interpreted"]));
+    assert!(settings.eq(["1 50 false", "1 500 false", "3 50 false", "3 500 false", "1 50 true"]));
+    let work = &objects[0]["work"];
+    assert!(work["serial_ns"].as_f64() < work["total_ns"].as_f64() && work["projected_ceiling"]["400"].is_u64());
+    assert!(scratch.read("trade.svg").contains(">workers 1, slices 3<"));
+    scratch.tappet("bench join --zipf").exits(2).says("`--zipf` does not apply to `join`");
+}

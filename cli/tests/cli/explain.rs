@@ -54,3 +54,11 @@ fn it_names_what_is_not_there() {
         scratch().tappet(&format!("explain rise.flow in.jsonl {flags}")).exits(2).says(message);
     }
 }
+
+#[test]
+fn a_recording_is_explained_as_the_run_that_made_it() {
+    let scratch = scratch();
+    scratch.tappet("run rise.flow in.jsonl --record run.jsonl").exits(0);
+    let expected = scratch.tappet("explain rise.flow in.jsonl").exits(0).out;
+    scratch.tappet("explain rise.flow run.jsonl").exits(0).prints(&expected);
+}

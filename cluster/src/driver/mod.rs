@@ -20,7 +20,7 @@ use std::time::Duration;
 use tappet_engine::checkpoint::Recipe;
 use tappet_engine::outlet::Outlet;
 use tappet_engine::pieces::Pieces;
-use tappet_engine::{Executable, Job, Options, Report, RunError};
+use tappet_engine::{Executable, Job, Linger, Options, Report, RunError};
 pub use tappet_replication::Replication;
 
 use self::input::Input;
@@ -36,6 +36,8 @@ use crate::job::usual_workers;
 const USUAL_REPLICAS: usize = 2;
 /// Messages grow with the slices, so a large cluster does not get one for every thread unless it asks.
 const USUAL_SLICES_MAX: usize = 256;
+/// A batch costs more between processes than between threads, so fewer are sent.
+const BATCH_GAP: Duration = Duration::from_micros(500);
 /// How long the first node has to answer at the start.
 const START_WAIT: Duration = Duration::from_secs(15);
 
@@ -152,6 +154,9 @@ impl Driver {
         mut job: Job,
         tell: &mut dyn FnMut(Notice),
     ) -> Result<Outcome, RunError> {
+        if let Linger::Spaced(gap) = &mut job.options.linger {
+            *gap = BATCH_GAP.max(*gap);
+        }
         let sequencer = job.take_feed(&executable.program().inputs)?;
         let Job { sinks, on_reject, options, resume, checkpoints, .. } = job;
         if options.interpret || options.suspend_after.is_some() {

@@ -27,7 +27,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use tappet_events::time::{SECOND, time_text};
 use tappet_events::{Source, Step};
@@ -43,7 +43,7 @@ use self::pace::Pace;
 use self::tracker::Tracker;
 use crate::batch::{Batch, Due, Ending};
 use crate::checkpoint::{Checkpointer, Note};
-use crate::{InputReport, Options, RunError, Until};
+use crate::{InputReport, Linger, Options, RunError, Until};
 
 /// `until` takes at most this many ticks, a batch each, so that its timers' output is written as it goes.
 const UNTIL_TICKS_MAX: u64 = 256;
@@ -107,7 +107,9 @@ pub struct Sequencer {
     builder: Builder,
     clock: Clock,
     batch_size: usize,
-    linger: Duration,
+    linger: Linger,
+    /// When the batch before was given.
+    last_cut: Option<Instant>,
     pace: Option<Pace>,
     /// When the open batch began to wait for more.
     opened: Option<Instant>,
@@ -150,6 +152,7 @@ impl Sequencer {
             clock: Box::new(system_clock),
             batch_size: options.batch.get(),
             linger: options.linger,
+            last_cut: None,
             pace: options.rate.map(|rate| Pace::new(rate, options.peak)),
             opened: None,
             until: options.until,
@@ -312,7 +315,12 @@ impl Sequencer {
 
     /// When the open batch must go, full or not.
     fn deadline(&self) -> Option<Instant> {
-        self.first_due()?.checked_add(self.linger)
+        let first = self.first_due()?;
+        match (self.linger, self.last_cut) {
+            (Linger::Fixed(wait), _) => first.checked_add(wait),
+            (Linger::Spaced(gap), Some(last_cut)) => last_cut.checked_add(gap),
+            (Linger::Spaced(_), None) => Some(first),
+        }
     }
 
     fn wait(&mut self, now: Instant, wake_at: Option<Instant>, waker: &Waker) -> Next {
@@ -335,7 +343,9 @@ impl Sequencer {
     }
 
     fn cut(&mut self, ending: Option<Ending>, waker: &Waker) -> Next {
-        let first = self.first_due().unwrap_or_else(|| (self.clock)().instant);
+        let now = (self.clock)().instant;
+        let first = self.first_due().unwrap_or(now);
+        self.last_cut = Some(now);
         let due = Due { first, gap_ns: self.pace.as_ref().map_or(0.0, Pace::gap_ns) };
         if let Some(pace) = &mut self.pace {
             pace.note_sent(self.builder.events());

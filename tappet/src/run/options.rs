@@ -19,7 +19,7 @@ impl RunOptions {
         let mut engine = Options::default();
         engine.workers = NonZeroUsize::MIN;
         // Events gather while the engine is busy, so batches grow with load without any wait.
-        engine.linger = Duration::ZERO;
+        engine.linger = tappet_engine::Linger::Fixed(Duration::ZERO);
         RunOptions { engine, results_bytes_max: 1 << 30 }
     }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tappet_events::Encoder;
 
 use super::run::{Run, lock};
+use super::stopwatch::Task;
 use crate::batch::Due;
 use crate::outlet::{Delivery, Outlet};
 
@@ -77,7 +78,7 @@ impl Exit {
             && let Some(encoded) = queue.waiting.remove(&batch)
         {
             drop(queue);
-            self.write(run, batch, &encoded);
+            run.stopwatch.time(Task::Write, || self.write(run, batch, &encoded));
             queue = lock(&self.queue);
             queue.spare.push(encoded.delivery);
         }

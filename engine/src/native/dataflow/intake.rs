@@ -9,6 +9,7 @@ use std::time::Instant;
 use timely::scheduling::SyncActivator;
 
 use super::run::{Run, lock};
+use super::stopwatch::Task;
 use crate::InputReport;
 use crate::batch::Batch;
 use crate::native::pieces::Header;
@@ -94,7 +95,7 @@ impl Intake {
                 return Turn::Wait(None);
             }
         }
-        let next = sequencer.poll(&self.waker);
+        let next = run.stopwatch.time(Task::Sequence, || sequencer.poll(&self.waker));
         self.is_idle.store(matches!(next, Ok(Next::Wait(_))), SeqCst);
         match next {
             Ok(Next::Batch(batch)) => {

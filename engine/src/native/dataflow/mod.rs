@@ -10,11 +10,13 @@ mod exit;
 mod inbox;
 mod intake;
 mod outbox;
+mod pin;
 mod placement;
 mod run;
 mod sink;
 mod source;
 mod stage;
+mod stopwatch;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -40,6 +42,9 @@ pub fn run(native: Arc<Native>, job: Job) -> Result<Report, RunError> {
 }
 
 fn work(worker: &mut Worker, run: &Run) {
+    if let Some(Err(error)) = run.options.pin.then(|| pin::to_core(worker.index())) {
+        run.fail(0, RunError::Failed(format!("cannot bind a worker to a core: {error}")));
+    }
     let programs: Vec<_> =
         (1..run.native.plan.stages.len()).map(|stage| StageProgram::new(&run.native, stage)).collect();
     // SAFETY: timely wants operators that borrow nothing. These are all dropped below, even after a panic.

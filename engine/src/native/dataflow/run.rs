@@ -12,6 +12,7 @@ use tappet_operators::memory::budget;
 use super::exit::Exit;
 use super::intake::Intake;
 use super::placement::Placement;
+use super::stopwatch::Stopwatch;
 use crate::checkpoint::Checkpointer;
 use crate::native::Native;
 use crate::native::pieces::Pool;
@@ -37,6 +38,7 @@ pub struct Run {
     pub pool: Pool,
     pub exit: Exit,
     pub latencies: Option<Latencies>,
+    pub stopwatch: Stopwatch,
     pub remains: Mutex<Remains>,
     started: Instant,
     /// The first batch that is not to be run, after a failure. Those before it are still written.
@@ -67,6 +69,7 @@ impl Run {
             intake: Intake::new(feed, placement.workers),
             exit: Exit::new(outlet.checkpointed(checkpoints.clone())),
             latencies: options.measure_latency.then(|| Latencies::new(&native.plan)),
+            stopwatch: Stopwatch::new(&native.plan, options.measure_latency),
             pool: Pool::new(&native.plan),
             remains: Mutex::default(),
             started: Instant::now(),
@@ -149,6 +152,7 @@ impl Run {
             pending_timers,
             snapshot: suspended_at.map(|step| Snapshot::of_parts(step, state.into_values().collect())).transpose()?,
             latency: self.latencies.map(|latencies| latencies.finish()),
+            work: self.stopwatch.read(&self.native.plan),
             ..report
         })
     }

@@ -12,6 +12,7 @@ use super::inbox::Inbox;
 use super::outbox::Links;
 use super::run::Run;
 use super::source::Taken;
+use super::stopwatch::Task;
 use crate::native::pieces::OutputStage;
 
 pub fn build<'scope>(
@@ -30,7 +31,8 @@ pub fn build<'scope>(
             while let Some(arrived) = inbox.take(|batch| taken.front().is_some_and(|oldest| oldest.batch == batch)) {
                 let Taken { rejects, due, events, .. } = taken.pop_front().expect("it is the oldest");
                 let mut delivery = run.exit.spare_delivery();
-                output.encode(&arrived.header, &arrived.chunks, rejects, &mut delivery);
+                run.stopwatch
+                    .time(Task::Encode, || output.encode(&arrived.header, &arrived.chunks, rejects, &mut delivery));
                 run.pool.give_back(arrived.chunks);
                 run.exit.deliver(run, arrived.header.batch, Encoded { delivery, due, events });
             }

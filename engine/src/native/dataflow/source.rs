@@ -12,6 +12,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use super::intake::Turn;
 use super::outbox::{Links, Outbox};
 use super::run::{Run, lock};
+use super::stopwatch::Task;
 use crate::batch::{Due, Ending};
 use crate::native::plan::SOURCE;
 use crate::native::slice::run_source;
@@ -46,7 +47,7 @@ pub fn build<'scope>(
                 activator.activate();
                 run.pool.open_lanes(&mut context);
                 run.share_budget(worker);
-                run_source(&mut context, &batch.runs);
+                run.stopwatch.time(Task::Stage(SOURCE), || run_source(&mut context, &batch.runs));
                 if let Some(error) = context.failure.take() {
                     return run.fail(header.batch, error);
                 }

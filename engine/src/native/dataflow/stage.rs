@@ -6,6 +6,7 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use super::inbox::{Arrived, Inbox};
 use super::outbox::{Links, Outbox};
 use super::run::{Run, lock};
+use super::stopwatch::Task;
 use crate::Snapshot;
 use crate::batch::Ending;
 use crate::native::order::Orderer;
@@ -48,7 +49,7 @@ pub fn build<'scope>(
         move |frontiers| {
             inbox.receive();
             while let Some(arrived) = inbox.take(|batch| batch == next && run.goes_on_to(batch)) {
-                stage.handle(arrived);
+                run.stopwatch.time(Task::Stage(id), || stage.handle(arrived));
                 next += 1;
             }
             if frontiers.iter().all(|frontier| frontier.is_empty()) {

@@ -9,7 +9,7 @@ use super::*;
 const IN_ORDER: Disorder = Disorder::Late(0);
 
 fn at_once() -> Options {
-    Options { linger: Duration::ZERO, ..Options::default() }
+    Options { linger: crate::Linger::Fixed(Duration::ZERO), ..Options::default() }
 }
 
 fn send(script: &Script, time: i64, id: u64) {
@@ -18,7 +18,8 @@ fn send(script: &Script, time: i64, id: u64) {
 
 #[test]
 fn a_batch_lingers_from_its_first_event() {
-    let (script, options) = (Script::new(&[0]), Options { linger: Duration::from_millis(10), ..Options::default() });
+    let (script, options) =
+        (Script::new(&[0]), Options { linger: crate::Linger::Fixed(Duration::from_millis(10)), ..Options::default() });
     let mut rig = Rig::new(&[input(IN_ORDER, None)], std::slice::from_ref(&script), &options, None);
     rig.run_until(50);
     send(&script, 0, 1);
@@ -33,8 +34,25 @@ fn a_batch_lingers_from_its_first_event() {
 }
 
 #[test]
+fn a_lone_event_goes_at_once_and_a_crowd_shares_a_batch() {
+    let linger = crate::Linger::Spaced(Duration::from_millis(10));
+    let (script, options) = (Script::new(&[0]), Options { linger, ..Options::default() });
+    let mut rig = Rig::new(&[input(IN_ORDER, None)], std::slice::from_ref(&script), &options, None);
+    for (id, at) in (1..).zip([50, 52, 55, 59, 100]) {
+        rig.run_until(at);
+        send(&script, 0, id);
+        rig.run_until(at);
+    }
+    assert_eq!(rig.batches.iter().map(|batch| batch.events()).collect::<Vec<_>>(), [1, 3, 1]);
+}
+
+#[test]
 fn a_rate_keeps_its_schedule_through_a_stall() {
-    let options = Options { rate: NonZeroU64::new(1000), linger: Duration::from_millis(4), ..batches_of(10) };
+    let options = Options {
+        rate: NonZeroU64::new(1000),
+        linger: crate::Linger::Fixed(Duration::from_millis(4)),
+        ..batches_of(10)
+    };
     let mut rig = Rig::new(&[input(IN_ORDER, None)], &[Script::file(0, 1, &[0; 30])], &options, None);
     rig.run_until(9);
     *rig.elapsed.lock().unwrap() = Duration::from_secs(1);
