@@ -45,10 +45,10 @@ impl<'t, 'a> Turn<'t, 'a> {
         let ports = &self.program.ports[..];
         let (mut hashes, mut guesses) = ([0; RING], [0; RING]);
         self.slice.instances.ensure_a_slot();
-        let lead = if KEY_WORDS == 0 { 0 } else { 3 * STAGGER };
+        let lead = if KEY_WORDS == 0 || events.len() < STAGGER { 0 } else { 3 * STAGGER };
         for ahead in 0..events.len() + lead {
             let [to_guess, to_fetch, to_handle] = [STAGGER, 2 * STAGGER, lead].map(|behind| ahead.wrapping_sub(behind));
-            if KEY_WORDS > 0 {
+            if lead > 0 {
                 let instances = &self.slice.instances;
                 if let Some(event) = events.get(ahead) {
                     let at = event.offset as usize + ports[event.stream as usize].row.hash();

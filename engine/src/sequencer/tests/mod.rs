@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
+use std::time::Duration;
 
 use tappet_events::{Block, Disorder, InputSpec, Origin, Place, Reject, RejectKind, Rows, SourceError, Type, Value};
 
