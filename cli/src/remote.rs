@@ -16,7 +16,8 @@ const USUAL_URL: &str = "http://127.0.0.1:7700";
 /// A service that has never answered is more likely misnamed than restarting.
 const FIRST_CONTACT: Duration = Duration::from_secs(5);
 const PAUSE_MIN: Duration = Duration::from_millis(20);
-const PAUSE_MAX: Duration = Duration::from_secs(1);
+/// Well under the silence after which a live clock runs on.
+const PAUSE_MAX: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
 #[command(next_help_heading = "Service")]
@@ -106,7 +107,9 @@ impl Patience {
         if !is_paced && !std::mem::replace(&mut self.has_warned, true) {
             console::warning(&format!("{error}; trying again"));
         }
-        thread::sleep(error.retry_after().unwrap_or(self.pause).min(self.span));
+        // One second is the least that `Retry-After` can say.
+        let asked = error.retry_after().filter(|wait| wait.as_secs() > 1);
+        thread::sleep(asked.unwrap_or(self.pause).min(self.span));
         self.pause = (2 * self.pause).min(PAUSE_MAX);
         Ok(())
     }

@@ -12,18 +12,19 @@ type Members<'a> = BTreeMap<String, &'a RawValue>;
 /// None if the line is not exactly of one of these outputs.
 pub fn event<'a>(outputs: &'a [OutputSpec], line: &[u8]) -> Option<(&'a OutputSpec, Value)> {
     let mut members: Members<'_> = serde_json::from_slice(line).ok()?;
-    let [only] = outputs else {
-        let name: String = serde_json::from_str(members.remove("stream")?.get()).ok()?;
-        let output = outputs.iter().find(|output| output.name == name)?;
-        // The event's own `stream` was written under the first free name of `stream_`, `stream__` and so on.
-        let free =
-            (0..).map(|count| format!("stream{}", "_".repeat(count))).find(|it| output.event.field_index(it).is_none());
-        if let Some(own) = members.remove(&free?) {
-            members.insert("stream".to_owned(), own);
+    let output = match outputs {
+        [only] => only,
+        _ => {
+            let name: String = serde_json::from_str(members.remove("stream")?.get()).ok()?;
+            outputs.iter().find(|output| output.name == name)?
         }
-        return Some((output, record(&output.event, &members)?));
     };
-    Some((only, record(&only.event, &members)?))
+    // Among several outputs, an event's own `stream` is written under the first free name of `stream_`, `stream__`…
+    let mut names = (0..).map(|count| format!("stream{}", "_".repeat(count)));
+    if let Some(own) = members.remove(&names.find(|name| output.event.field_index(name).is_none())?) {
+        members.insert("stream".to_owned(), own);
+    }
+    Some((output, record(&output.event, &members)?))
 }
 
 fn record(ty: &Type, members: &Members<'_>) -> Option<Value> {

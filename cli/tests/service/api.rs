@@ -128,7 +128,7 @@ fn a_wrong_request_is_told_what_is_wrong_and_changes_nothing() {
     http.call("GET /v1/programs/p/outputs", &[("Last-Event-ID", "x")], "").refuses(400, "invalid", "Last-Event-ID");
     http.get("/v1/programs/p/outputs?after=9").refuses(400, "invalid", "");
     http.get("/v1/programs/p/outputs?output=total").refuses(404, "not_found", "total");
-    http.get("/v1/programs/q/rejects").refuses(404, "not_found", "`q`");
+    http.get("/v1/programs/q/rejects").refuses(404, "not_found", "no program");
     http.get("/v1/status?program=q").refuses(404, "not_found", "`q`");
     assert_eq!(http.get("/v1/programs").json()["programs"].as_array().unwrap().len(), 1);
     assert_eq!(http.get("/v1/programs/p").json()["version"], 1);

@@ -80,12 +80,12 @@ fn tokens_are_added_and_revoked_while_it_runs_and_are_written_nowhere() {
 fn a_runaway_program_and_a_stalled_reader_stop_nobody_else() {
     let runaway = "event Sale { time: time, amount: int }\ninput sales: Sale\n\
         machine Spin(sale: Sale) {\n  var x = 0\n  on sale {\n\
-        for i in range(1000000000) { for j in range(1000000000) { x = (x + i + j) % 7 } }\n    emit { x }\n  }\n}\n\
+        for i in range(900000) { x = (x * x + i) % (i + 7) }\n    emit { x }\n  }\n}\n\
         output never = sales | Spin()\n";
     let wordy = "event Sale { time: time, shop: text }\ninput sales: Sale\noutput all = sales | filter(true)\n";
     let scratch = shop(500).with("runaway.flow", runaway).with("wordy.flow", wordy);
     let [ann, bob, _] = ["ann", "bob", "cat"].map(|client| scratch.token(client));
-    // The loop outlasts the test, so whatever is answered here is answered while it runs.
+    // Its work outlasts the test, so whatever is answered here is answered while it runs.
     let service = scratch.serve(&format!("{TOKENS} --max-batch-time 1h --request-timeout 1m"));
 
     service.tappet("deploy wordy.flow --token-file bob").exits(0);
@@ -98,7 +98,7 @@ fn a_runaway_program_and_a_stalled_reader_stop_nobody_else() {
     assert_eq!(service.outputs("wordy --token-file bob").lines().count(), 200);
 
     service.tappet("deploy runaway.flow --token-file ann").exits(0);
-    service.http_as(&ann).post(&[], &sales(0..1)).is(200);
+    service.http_as(&ann).post(&[], &sales(0..60_000)).is(200);
     service.tappet("deploy p.flow --token-file cat").exits(0);
     service.tappet("send in.jsonl --to sales --token-file cat").exits(0);
     assert_same(&service.outputs("p --token-file cat"), &scratch.expected("in.jsonl"));
@@ -111,6 +111,6 @@ fn a_runaway_program_and_a_stalled_reader_stop_nobody_else() {
     until(|| service.tappet("program list --token-file ann").out.contains("halted: "));
     assert_eq!(service.http_as(&ann).metric("tappet_program_up"), Some(0.0));
     service.tappet("deploy p.flow --name runaway --reset --token-file ann").exits(0);
-    service.piped("send --to sales --token-file ann", &sales(1..3)).exits(0);
+    service.piped("send --to sales --token-file ann", &sales(60_000..60_002)).exits(0);
     assert_eq!(service.outputs("runaway --token-file ann").lines().count(), 2);
 }

@@ -39,7 +39,7 @@ fn programs_are_listed_shown_looked_into_and_removed() {
     until(|| row() == "count 1 9 0 0 7 running");
     service.tappet("program remove count").exits(0);
     service.tappet("program list").exits(0).prints("").says("there are no programs");
-    service.tappet("program remove count").exits(1).says("`count`");
+    service.tappet("program remove count").exits(1).says("no program");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn mistakes_are_named() {
     service.tappet("send in.jsonl absent.jsonl --to sales").exits(2).says("cannot read absent.jsonl");
     service.piped("send --to sales --input-format csv", "time,shop\n1,a\n").exits(1).says("no column `amount`");
     service.tappet("send in.jsonl --to sales --max-record 20").exits(1).says("in.jsonl:1: the record is longer");
-    service.tappet("watch q").exits(1).says("`q`");
+    service.tappet("watch q").exits(1).says("no program");
     assert_eq!(service.outputs("p"), "");
 
     let nobody = format!("--server http://127.0.0.1:{}", free_port());

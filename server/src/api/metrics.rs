@@ -12,6 +12,7 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
+use tappet::internal::events::RejectKind;
 use tappet_service::{ClientStatus, Percentiles, ProgramStatus};
 
 use super::Api;
@@ -133,8 +134,10 @@ impl Samples {
         self.add(program, "tappet_keys", Level(status.keys), "Instances of machines.");
         self.add(program, "tappet_state_bytes", Level(status.state_bytes), "The size of the state.");
         self.latency(program, "tappet_latency_seconds", status.latency, "From a post to its outputs, lately.");
-        for (kind, count) in &status.rejects {
-            self.add(&with(program, "kind", kind), "tappet_rejects", Count(*count), "Records rejected.");
+        // A counter must be seen at 0, or `rate` misses its first rise.
+        for kind in RejectKind::ALL.map(|kind| kind.to_string()) {
+            let count = status.rejects.get(&kind).copied().unwrap_or(0);
+            self.add(&with(program, "kind", &kind), "tappet_rejects", Count(count), "Records rejected.");
         }
         for stage in &status.stages {
             let labels = &with(program, "stage", &stage.name);

@@ -9,7 +9,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use tokio::runtime::{self, Runtime};
@@ -27,6 +27,8 @@ use crate::{Code, Limits, Refusal};
 const REFUSALS_MAX: usize = 64;
 /// How long the requests in hand get to finish at a stop.
 const GRACE: Duration = Duration::from_secs(5);
+/// A server that has just been killed takes a moment to let go of its address.
+const BIND_WAIT: Duration = Duration::from_secs(2);
 const THREADS_MAX: usize = 8;
 
 /// An address that has been taken, and is not yet served.
@@ -70,7 +72,15 @@ impl Listener {
     /// `address` is `HOST:PORT`. Port 0 takes any that is free.
     pub fn bind(address: &str, tls: Option<Tls>) -> io::Result<Listener> {
         let named = |error: io::Error| io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"));
-        let socket = TcpListener::bind(address).map_err(named)?;
+        let started = Instant::now();
+        let socket = loop {
+            match TcpListener::bind(address) {
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse && started.elapsed() < BIND_WAIT => {
+                    thread::sleep(Duration::from_millis(20));
+                }
+                bound => break bound.map_err(named)?,
+            }
+        };
         Ok(Listener { address: socket.local_addr()?, socket, tls })
     }
 
