@@ -95,7 +95,8 @@ pub fn main(arguments: Arguments) -> Outcome {
     };
     let (readers, spec) = sender.find_readers()?;
     let before = sender.patience.attempt(|| sender.client.status(None))?;
-    let outcome = arguments.files.iter().try_for_each(|path| sender.send(path, &spec));
+    let outcome = (arguments.files.iter().zip(1..))
+        .try_for_each(|(path, number)| sender.send(path, &spec, number == arguments.files.len()));
     if outcome.is_err() && sender.records > 0 {
         console::say(&format!("the service has acknowledged the first {}", counted(sender.records, "record")));
     }
@@ -132,7 +133,7 @@ impl Sender<'_> {
         Ok((readers, spec.ok_or_else(unread)?))
     }
 
-    fn send(&mut self, path: &Path, spec: &InputSpec) -> Result<(), Failure> {
+    fn send(&mut self, path: &Path, spec: &InputSpec, is_last: bool) -> Result<(), Failure> {
         let (location, spec, mut options) = (reading::location(path)?, spec.clone(), self.arguments.read.options());
         options.chunk_bytes = NonZeroUsize::new(self.batch_bytes / PIECES_IN_BATCH).unwrap_or(NonZeroUsize::MIN);
         let (hand_over, pieces) = mpsc::sync_channel(2 * PIECES_IN_BATCH);
@@ -140,13 +141,15 @@ impl Sender<'_> {
         let reader = thread::spawn(read);
         let mut batches =
             Batches { pieces, held: None, bytes_max: self.batch_bytes, is_file: !is_dash(path) && path.is_file() };
-        batches.try_for_each(|batch| self.post(batch))?;
+        while let Some(batch) = batches.next() {
+            self.post(batch, batches.held.is_some() || !is_last)?;
+        }
         let progress = reader.join().expect("reading does not panic").map_err(|error| Failure::Failed(error.0))?;
         progress.take_notices().iter().for_each(|notice| console::warning(notice));
         Ok(())
     }
 
-    fn post(&mut self, Piece { format, decimal, head, records, count }: Piece) -> Result<(), Failure> {
+    fn post(&mut self, Piece { format, decimal, head, records, count }: Piece, more: bool) -> Result<(), Failure> {
         self.batches += 1;
         let post = Post {
             stream: self.arguments.to.clone(),
@@ -154,7 +157,7 @@ impl Sender<'_> {
             decimal,
             bytes: if head.is_empty() { records } else { [head, records].concat() }.into(),
             idempotency_key: Some(format!("{}/{}", self.key, self.batches)),
-            more: false,
+            more,
         };
         let mut attempts = 0;
         let receipt = self.patience.attempt(|| {
@@ -185,9 +188,7 @@ struct Batches {
     is_file: bool,
 }
 
-impl Iterator for Batches {
-    type Item = Piece;
-
+impl Batches {
     fn next(&mut self) -> Option<Piece> {
         let mut batch = self.held.take().or_else(|| self.pieces.recv().ok())?;
         while let Some(piece) = if self.is_file { self.pieces.recv().ok() } else { self.pieces.try_recv().ok() } {

@@ -38,3 +38,16 @@ fn a_recording_gives_the_same_bytes() {
     service.tappet("deploy p.flow --name unrecorded").exits(0);
     service.tappet("program recording unrecorded").exits(1).says("record");
 }
+
+#[test]
+fn the_time_between_a_backlog_s_posts_is_not_silence() {
+    let scratch = Scratch::new(QUIET).with("other.flow", &QUIET.replace("sales", "others"));
+    let service = scratch.deployed("");
+    service.tappet("deploy other.flow").exits(0);
+    service.http().call("POST /v1/streams/sales/events?more=true", &[], &sales(0..1)).is(200);
+    service.piped("send --to others", &sales(0..1)).exits(0);
+    service.start("watch other --from-start --limit 1").end().exits(0);
+    assert_eq!(service.outputs("p"), "");
+    service.http().post(&[], "").is(200);
+    service.start("watch p --from-start --limit 1").end().exits(0);
+}

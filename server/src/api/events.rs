@@ -15,6 +15,8 @@ use crate::{Code, Refusal};
 #[serde(deny_unknown_fields)]
 pub struct Reading {
     decimal: Option<String>,
+    #[serde(default)]
+    more: bool,
 }
 
 pub async fn post(
@@ -28,7 +30,7 @@ pub async fn post(
     let decimal = reading.decimal.map(|name| name.parse()).transpose().map_err(invalid)?;
     let idempotency_key = header(&headers, "idempotency-key")?.map(str::to_owned);
     let (bytes, _room) = read_body(&account, &headers, body).await?;
-    let post = Post { stream, format, decimal, bytes, idempotency_key, more: false };
+    let post = Post { stream, format, decimal, bytes, idempotency_key, more: reading.more };
     let taking = async {
         loop {
             match account.client.post(post.clone()) {

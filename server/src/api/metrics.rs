@@ -143,7 +143,12 @@ impl Samples {
             let labels = &with(program, "stage", &stage.name);
             self.add(labels, "tappet_stage_events", Count(stage.events), "Events that the stage handled.");
             self.add(labels, "tappet_stage_keys", Level(stage.keys), "The stage's instances.");
-            self.latency(labels, "tappet_stage_latency_seconds", stage.latency, "Its time for a batch, lately.");
+            self.latency(
+                labels,
+                "tappet_stage_latency_seconds",
+                stage.latency,
+                "From a post to this stage's end, lately.",
+            );
         }
         for node in &status.nodes {
             let labels = &with(program, "node", &node.name);

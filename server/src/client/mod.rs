@@ -160,11 +160,11 @@ impl Client {
         let mut headers = vec![("content-type", content_type)];
         headers.extend(post.idempotency_key.as_deref().map(|key| ("idempotency-key", key)));
         let query = match post.decimal {
-            Some(DecimalMark::Point) => "?decimal=point",
-            Some(DecimalMark::Comma) => "?decimal=comma",
+            Some(DecimalMark::Point) => "&decimal=point",
+            Some(DecimalMark::Comma) => "&decimal=comma",
             None => "",
         };
-        let target = format!("/v1/streams/{}/events{query}", escaped(&post.stream));
+        let target = format!("/v1/streams/{}/events?more={}{query}", escaped(&post.stream), post.more);
         self.decode(self.ask("POST", &target, &headers, &post.bytes)?)
     }
 
