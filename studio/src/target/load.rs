@@ -103,7 +103,9 @@ impl Player {
     /// Tries until the service takes it, so that a table that is sent once is not lost to a program that comes later.
     fn post(&self, input: usize, text: Vec<u8>) -> Option<()> {
         let (spec, format) = (&self.tape.inputs[input].spec, Some(self.tape.inputs[input].format()));
-        let post = Post { stream: spec.name.clone(), format, bytes: text.into(), ..Post::default() };
+        // A post that is held up must not be late. But of several streams, one that is quiet must not hold up the others.
+        let more = self.tape.only_input == Some(input);
+        let post = Post { stream: spec.name.clone(), format, bytes: text.into(), more, ..Post::default() };
         loop {
             let problem = self.client.post(&post).err().map(|error| error.to_string());
             let is_taken = problem.is_none();

@@ -30,6 +30,8 @@ pub struct Tape {
     pub events: Vec<Event>,
     /// The events before this are rows of tables, which are played once.
     pub loop_start: usize,
+    /// The input of all the events that loop, if they have the same.
+    pub only_input: Option<usize>,
 }
 
 pub struct Input {
@@ -57,7 +59,7 @@ struct Hole {
 impl Tape {
     pub fn record(program: &ir::Program, sources: Vec<FileSource>) -> Result<Tape, String> {
         let inputs = program.inputs.iter().map(|input| Input::new(&input.spec)).collect::<Result<_, _>>()?;
-        let mut tape = Tape { inputs, events: Vec::new(), loop_start: 0 };
+        let mut tape = Tape { inputs, events: Vec::new(), loop_start: 0, only_input: None };
         let (events_max, bytes_max) = (LOAD_EVENTS_MAX / sources.len(), LOAD_BYTES_MAX / sources.len());
         let mut first_reject = None;
         for mut source in sources {
@@ -91,6 +93,8 @@ impl Tape {
         }
         tape.events.sort_by_key(|event| event.time);
         tape.loop_start = tape.events.iter().position(|event| event.time.is_some()).unwrap_or(0);
+        let looped = &tape.events[tape.loop_start..];
+        tape.only_input = Some(looped[0].input).filter(|&first| looped.iter().all(|event| event.input == first));
         (0..tape.inputs.len()).try_for_each(|input| tape.settle_spelling(input))?;
         Ok(tape)
     }
