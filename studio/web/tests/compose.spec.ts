@@ -1,4 +1,4 @@
-import { OVERHEAT, READINGS } from "./programs";
+import { OVERHEAT, READINGS, TOTALS } from "./programs";
 import { expect, type Studio, test } from "./studio";
 
 async function addStep(studio: Studio, operator: string, fields: Record<string, string>) {
@@ -158,4 +158,54 @@ test("fits the trivia game's pipeline without overlaps, and pans and zooms it", 
   await expect.poll(async () => (await boxes())[0]?.left).toBeGreaterThan(zoomed[0]?.left ?? 0);
   await studio.button("Fit").click();
   await expect.poll(boxes).toEqual(fitted);
+});
+
+test("declares inputs and a machine by forms, and merges streams", async ({ studio, page }) => {
+  await studio.open("a.flow");
+  await studio.button("Describe an input").click();
+  await studio.submit("Add input", { Name: "north", "Event type": "Tick", Fields: "time: time, tags: map<text, int>" });
+  for (const name of ["south", "west"]) {
+    await studio.button("Input").click();
+    await studio.submit("Add input", { Name: name, "Event type": "Tick" });
+  }
+  await studio.button("Machine").click();
+  await studio.submit("Add machine", { Name: "Echo" });
+  await studio.button("Transition").click();
+  await studio.submit("Add transition", { Action: "emit tick" });
+
+  await studio.show("Pipeline");
+  await studio.button("input north").click();
+  await studio.button("Step").click();
+  await studio.dialog.getByRole("option", { name: "merge", exact: true }).click();
+  await studio.dialog.locator(".parameters select").selectOption("south");
+  await studio.submit("Add step");
+  await page.getByLabel("Also reads").selectOption("west");
+  await expect(studio.editor).toContainText("merge(south, west)");
+  await studio.checked();
+  await addStep(studio, "Echo", {});
+  await studio.button("Output").click();
+  await studio.submit("Add output", { Name: "all" });
+  await expect(studio.compiler).toHaveText("No problems");
+  await studio.save("a.flow");
+  studio.tappet("fmt", "--check", "a.flow");
+});
+
+test("formats, and follows a name into the library", async ({ studio, page }) => {
+  studio.write("a.flow", TOTALS.replace("trades | by", "trades|by"));
+  await studio.open("a.flow");
+  await studio.button("Format").click();
+  await expect(studio.editor).toContainText("trades | by");
+  await studio.editor.getByText("sliding").click({ modifiers: ["ControlOrMeta"] });
+  await expect(studio.editor).toContainText("machine sliding");
+  await expect(studio.button("Read only")).toBeVisible();
+  await expect(page.getByRole("alert")).toHaveCount(0);
+  await expect(page.getByRole("list", { name: "Problems" })).toBeHidden();
+});
+
+test("says that the server has gone, and keeps the text", async ({ studio, page }) => {
+  await studio.open("a.flow");
+  await studio.stop();
+  await studio.editor.pressSequentially("# Still here.");
+  await expect(page.getByText("Your edits are kept")).toBeVisible();
+  await expect(studio.editor).toHaveText("# Still here.");
 });

@@ -81,6 +81,8 @@ test("says why a key gave no alert, and shows every stream and the rejects", asy
   const streams = page.getByRole("navigation", { name: "Streams" });
   await streams.getByRole("button", { name: "rejects" }).click();
   await expect(page.getByRole("grid", { name: "Rejects" })).toContainText(/heat\.csv:8.*warm/);
+  await page.getByRole("grid").getByText("invalid").click();
+  await expect(studio.region("Reject")).toContainText("celsius");
 
   await streams
     .getByRole("button", { name: /^readings/ })

@@ -90,6 +90,7 @@ test("kills a node, and sees the others take over", async ({ studio, page }) => 
       .getAttribute("aria-label")}`,
   );
   const before = await names(primaries(nodes));
+  expect(before.length).toBeGreaterThan(1);
 
   await victim.getByRole("button", { name: "Kill" }).click();
   await expect(victim).toContainText("down");

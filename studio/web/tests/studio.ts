@@ -63,10 +63,9 @@ export class Studio {
     await this.checked();
   }
 
-  async close() {
+  async stop() {
     const running = this.children.filter((child) => child.exitCode === null && child.signalCode === null);
     await Promise.all(running.map((child) => child.kill() && once(child, "exit")));
-    rmSync(dirname(this.folder), { recursive: true });
   }
 
   get editor(): Locator {
@@ -157,7 +156,8 @@ export const test = base.extend<{ studio: Studio }>({
     );
     const studio = new Studio(page);
     await use(studio);
-    await studio.close();
+    await studio.stop();
+    rmSync(dirname(studio.folder), { recursive: true });
     if (info.status !== "passed") console.error(studio.log);
     expect(faults).toEqual([]);
   },

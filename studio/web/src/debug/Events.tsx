@@ -7,6 +7,7 @@ import { Options } from "../ui/Field";
 import { compact, count, moment, plural, shortKey } from "../ui/format";
 import { Badge, Problem } from "../ui/Notice";
 import { Plot, type Series } from "../ui/Plot";
+import { Prose } from "../ui/Prose";
 import { useLoad } from "../ui/useLoad";
 import { PagedTable } from "./PagedTable";
 import { ask, explained, goTo, hasBreakpoint, key, step, toggleBreakpoint } from "./run";
@@ -122,6 +123,7 @@ export function Events({ session, index, stream }: { session: Session; index: nu
 }
 
 export function Rejects({ session }: { session: Session }) {
+  const [picked, setPicked] = useState<Reject>();
   return (
     <>
       <header class="bar">
@@ -140,10 +142,20 @@ export function Rejects({ session }: { session: Session }) {
         revision={session.rejects}
         load={(offset, limit, signal) => ask("rejects", { offset, limit }, signal)}
         cells={({ step, kind, place, cause, record }) => [count(step), kind, place, cause, record ?? ""]}
-        isCurrent={(reject) => reject.step === step.value}
+        isCurrent={(reject) => JSON.stringify(reject) === JSON.stringify(picked)}
         empty="Nothing was rejected."
-        onPick={(reject) => goTo(reject.step)}
+        onPick={(reject) => {
+          setPicked(reject);
+          goTo(reject.step);
+        }}
       />
+      {picked && (
+        <section class="reject stack" aria-label="Reject">
+          <code class="muted">{picked.place}</code>
+          <Prose text={picked.cause} />
+          {picked.record && <pre class="listing">{picked.record}</pre>}
+        </section>
+      )}
     </>
   );
 }

@@ -36,12 +36,11 @@ function Line({
 }
 
 function TurnLine({ turn }: { turn: Turn }) {
+  const cause = turn.cause === "timers" ? "on a timer" : (turn.tried[0]?.trigger ?? "");
   return (
     <Line at={turn.step} node={turn.node} whose={turn.key}>
       <code class="cut">
-        <b>{nodeName(turn.node)}</b>{" "}
-        <span class="muted">{(turn.tried.find(({ taken }) => taken) ?? turn.tried[0])?.trigger ?? turn.cause}</span>{" "}
-        {outcomeOf(turn)}
+        <b>{nodeName(turn.node)}</b> <span class="muted">{cause}</span> {outcomeOf(turn)}
       </code>
     </Line>
   );
@@ -82,7 +81,7 @@ export function CausesPanel({ event }: { event: Event }) {
                 </Line>
               ))}
             </ol>
-            <h3>The way that it came</h3>
+            <h3>Its path</h3>
             <ol aria-label="Path">
               {telling(causes.path).map((turn, index) => (
                 <TurnLine key={index} turn={turn} />
@@ -131,7 +130,7 @@ function History({ whose, revision }: { whose: string; revision: boolean }) {
         )}
       </h3>
       <ol aria-label="Turns">
-        {page.rows.map((turn, index) => (
+        {telling(page.rows).map((turn, index) => (
           <TurnLine key={index} turn={turn} />
         ))}
       </ol>

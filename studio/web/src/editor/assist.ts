@@ -15,7 +15,10 @@ export function positionIn(state: EditorState, offset: number): Position {
 function about(code: string, doc: string): HTMLElement {
   const box = Object.assign(document.createElement("div"), { className: "cm-about" });
   if (code) box.appendChild(document.createElement("code")).textContent = code;
-  if (doc) box.appendChild(document.createElement("p")).textContent = doc;
+  const pieces = doc
+    .split("`")
+    .map((piece, index) => (index % 2 ? Object.assign(document.createElement("code"), { textContent: piece }) : piece));
+  if (doc) box.appendChild(document.createElement("p")).append(...pieces);
   return box;
 }
 
@@ -25,7 +28,7 @@ async function complete(context: CompletionContext) {
   if (!found) return null;
   const options = found.items.map(({ label, detail, doc }) => ({
     label,
-    detail,
+    detail: detail.startsWith(`${label}(`) ? detail.slice(label.length) : detail,
     info: doc ? () => about("", doc) : undefined,
   }));
   return { from: found.from, options, validFor: /^[\p{L}\p{N}_]*$/u };

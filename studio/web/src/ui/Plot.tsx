@@ -108,7 +108,7 @@ export function Plot(props: Props) {
       undefined,
       ref.current ?? undefined,
     );
-    made.over.addEventListener("click", () => made.cursor.idx != null && latest.current.onPick?.(made.cursor.idx));
+    made.over.addEventListener("pointerdown", ({ offsetX }) => latest.current.onPick?.(made.posToIdx(offsetX)));
     setPlot(made);
     return () => made.destroy();
   }, [look]);
