@@ -23,7 +23,7 @@ pub(crate) const PAGES_IN_FLIGHT: usize = 16;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Message {
     Events(Batch),
-    /// The replica has stored the producer's batches below `next`, and dropped `late` events since it started.
+    /// The replica has stored the producer's batches below `next`, and dropped `late` events of this session.
     Taken {
         next: u64,
         late: u64,

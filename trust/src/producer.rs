@@ -46,7 +46,7 @@ impl std::error::Error for PushError {}
 #[derive(Clone, Debug)]
 pub enum ProducerNotice {
     Changed(Changed),
-    /// f+1 replicas have each dropped this many of this key's events as late.
+    /// f+1 replicas have each dropped this many of this session's events as late.
     Late {
         events: u64,
     },
@@ -252,6 +252,9 @@ impl Producer {
             if !known && self.links.iter().filter(|link| link.superseded).count() == one_correct {
                 self.notices.push(ProducerNotice::Superseded);
             }
+            return;
+        }
+        if next < link.taken {
             return;
         }
         if next > link.taken {

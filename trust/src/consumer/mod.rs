@@ -208,7 +208,11 @@ impl Consumer {
                 return Err(Error(format!("a consumer may watch {} rules", Settings::RULES_MAX)));
             }
             let floor = self.floors.get(&rule).cloned().unwrap_or(Context::FIRST);
-            self.watches.insert(rule.clone(), Watch::new(rule, floor, self.desk.post.group.replicas()));
+            let watch = Watch::new(rule.clone(), floor, self.desk.post.group.replicas());
+            if watch.settled_time() > Time::MIN {
+                self.desk.notices.push(ConsumerNotice::Settled { rule: rule.clone(), until: watch.settled_time() });
+            }
+            self.watches.insert(rule, watch);
             self.told_at = None;
         }
         Ok(())

@@ -33,8 +33,9 @@ pub(crate) struct Ledger {
     last_revision: u64,
     owners: BTreeMap<Party, Owner>,
     pub synchronisations: BTreeMap<Subject, Synchronisation>,
-    /// How many of those each consumer asked for.
-    requested: BTreeMap<Party, usize>,
+    /// How many of those each consumer has asked for, by the replica that opened them. With one count for all replicas,
+    /// a consumer could bind some to a context and then use up its share elsewhere, so that it stayed undecided.
+    requested: BTreeMap<(Party, u16), usize>,
     /// In the baseline, each producer's next batch.
     batches: BTreeMap<Party, u64>,
 }
@@ -113,7 +114,7 @@ impl Ledger {
         self.floors.insert(replica, floor);
         self.floor = reached_by(group.one_correct(), self.floors.values().copied()).unwrap_or(Time::MIN);
         while let Some(expired) = self.synchronisations.first_entry().filter(|first| first.key().0.end <= self.floor) {
-            *self.requested.entry(expired.remove().requester).or_default() -= 1;
+            *self.requested.entry(expired.remove().charged).or_default() -= 1;
         }
         let floor = self.floor;
         self.rules.values_mut().for_each(|lineage| lineage.expire(floor));

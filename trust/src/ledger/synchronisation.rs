@@ -14,7 +14,8 @@ use crate::statement::{Claim, Request};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Synchronisation {
-    pub requester: Party,
+    /// The consumer that asked for it, and the replica that opened it.
+    pub charged: (Party, u16),
     pub round: Round,
 }
 
@@ -47,7 +48,7 @@ impl Ledger {
             Some(Round::Open { holdings, .. }) => !holdings.contains_key(&replica),
             Some(Round::Decided(_)) => planted(Bug::SynchroniseAgain),
             None => {
-                let requested = self.requested.get(&request.signer).copied().unwrap_or(0);
+                let requested = self.requested.get(&(request.signer, replica)).copied().unwrap_or(0);
                 let room = requested < group.settings.synchronisations_max || planted(Bug::NoSynchronisationLimit);
                 room && subject.0.end > self.floor
             }
@@ -59,9 +60,9 @@ impl Ledger {
         let subject: Subject = (request.body.context.clone(), request.body.rule.clone());
         let open = || Round::Open { request: Box::new(request.clone()), holdings: BTreeMap::new() };
         let synchronisation = self.synchronisations.entry(subject.clone()).or_insert_with(|| {
-            *self.requested.entry(request.signer).or_default() += 1;
+            *self.requested.entry((request.signer, replica)).or_default() += 1;
             effects.push(Effect::Opened(subject.clone()));
-            Synchronisation { requester: request.signer, round: open() }
+            Synchronisation { charged: (request.signer, replica), round: open() }
         });
         if planted(Bug::SynchroniseAgain) && matches!(synchronisation.round, Round::Decided(_)) {
             synchronisation.round = open();

@@ -15,6 +15,7 @@ pub(super) struct Source {
     pub position: SourcePosition,
     /// Batches that are ahead of their turn, or wait for room or for a pre-filter.
     waiting: BTreeMap<u64, Batch>,
+    /// In the producer's present session.
     late: u64,
     /// How many batches have come since the last acknowledgement, and when the next may go.
     unacknowledged: u64,
@@ -58,7 +59,7 @@ impl Replica {
         let next = &mut source.position.next_batch;
         if batch.oldest > *next {
             self.counters.gaps += u64::from(*next > 0);
-            *next = batch.oldest;
+            (*next, source.late) = (batch.oldest, 0);
             source.waiting.retain(|index, _| *index >= batch.oldest);
         }
         match batch.index.checked_sub(*next) {

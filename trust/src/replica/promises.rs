@@ -206,7 +206,7 @@ impl Replica {
             _ => return false,
         };
         if !ledger.wants_report(&self.post.group, self.me, request) {
-            // With no round, the consumer is at its limit until the floor rises.
+            // With no round, the consumer is at its limit until the ledger's floor catches up.
             return round.is_none();
         }
         let (context, rule) = subject;

@@ -93,6 +93,11 @@ fn request(world: &World, round: u64) -> crate::keys::Signed<Request> {
     world.identities[&Party::Consumer(1)].sign(Request { rule: rule(), context, evidence })
 }
 
+pub fn report(world: &World, replica: u16, round: u64) -> Arc<Operation> {
+    let report = Report { request: request(world, round), claim: Claim::VOID, events: Vec::new(), majority: None };
+    Arc::new(Operation::Word(world.identities[&Party::Replica(replica)].sign(Word::Report(Box::new(report)))))
+}
+
 #[test]
 pub fn a_producer_floods_with_events() {
     let mut packed = Vec::new();
@@ -150,8 +155,7 @@ fn a_consumer_floods_with_changes_watches_and_questions() {
 fn a_leader_floods_with_reports_proposals_and_ballots() {
     flood(Party::Replica(0), VICTIM, 2400, 3 << 19, |world, round| {
         let leader = &world.identities[&Party::Replica(0)];
-        let report = Report { request: request(world, round), claim: Claim::VOID, events: Vec::new(), majority: None };
-        let operations = vec![Arc::new(Operation::Word(leader.sign(Word::Report(Box::new(report)))))];
+        let operations = vec![report(world, 0, round)];
         let block = agreement::Block::measure(operations.clone()).digest;
         let proposal = leader.sign(Ballot { phase: Phase::Prepare, view: 0, height: round, block });
         let ballot =
@@ -185,9 +189,7 @@ fn a_replica_floods_a_consumer_with_votes() {
 fn a_replica_cannot_fill_the_ledger_with_synchronisations() {
     let mut world = world();
     for round in 0..60 {
-        let report = Report { request: request(&world, round), claim: Claim::VOID, events: Vec::new(), majority: None };
-        let word = world.identities[&Party::Replica(3)].sign(Word::Report(Box::new(report)));
-        let message = agreement::Message::Submit(Arc::new(Operation::Word(word))).into();
+        let message = agreement::Message::Submit(report(&world, 3, round)).into();
         world.inject(Party::Replica(3), Party::Replica(0), &message).unwrap();
         world.advance(Duration::from_millis(5));
     }

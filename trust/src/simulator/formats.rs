@@ -83,7 +83,10 @@ fn records_open_for_their_owner_only() {
 
     let consumer =
         |index| Consumer::new(identities[&Party::Consumer(index)].clone(), 0, Some(Bytes::from_static(CONSUMER)));
-    assert!(consumer(0).is_ok());
+    let mut restarted = consumer(0).unwrap();
+    restarted.watch(super::world::rule()).unwrap();
+    let notices = restarted.poll(Now { elapsed: std::time::Duration::ZERO, clock: 0 }).notices;
+    assert!(matches!(notices[..], [crate::ConsumerNotice::Settled { until: super::script::END.., .. }]));
     assert_eq!(consumer(1).err().unwrap().to_string(), "the record is that of consumer 0");
 }
 

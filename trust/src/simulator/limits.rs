@@ -121,6 +121,19 @@ fn a_producer_restarts_with_a_later_session_and_not_with_an_earlier() {
 }
 
 #[test]
+fn a_producer_is_not_told_of_late_events_of_earlier_sessions() {
+    let mut world = deployed(Scenario::plain(1, Kind::Tumbling));
+    world.mark(10);
+    world.advance(A_WHILE);
+    for (session, time, late) in [(1000, 5, 1), (2000, 15, 0)] {
+        world.producers[0] = world.start_producer(0, session);
+        world.push(0, time, &[0, 1]);
+        world.advance(A_WHILE);
+        assert_eq!(world.producers[0].counters().late_events, late);
+    }
+}
+
+#[test]
 fn a_rule_that_is_stopped_says_nothing_at_all() {
     let mut scenario = Scenario::plain(1, Kind::Tumbling);
     scenario.eras[0].state = toy::STOP.to_vec();

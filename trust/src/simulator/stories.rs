@@ -112,11 +112,11 @@ pub fn listing_an_event_twice_does_not_make_it_real() {
     assert!(world.has_proof("replica 3 listed an event twice"));
 }
 
-/// The two that were asked can no longer acknowledge, so the others must finish what they began.
-#[test]
-pub fn a_request_to_some_replicas_brings_in_all() {
-    let mut world =
-        deployed(Scenario { replica_faults: vec![(3, ReplicaFault::Lie)], ..Scenario::plain(1, Kind::Tumbling) });
+/// A consumer asks replicas 1 and 2 alone to synchronise a context, so that they can no longer acknowledge it.
+fn bind_two_replicas(synchronisations_max: usize) -> World {
+    let mut scenario = Scenario { replica_faults: vec![(3, ReplicaFault::Lie)], ..Scenario::plain(1, Kind::Tumbling) };
+    scenario.settings.synchronisations_max = synchronisations_max;
+    let mut world = deployed(scenario);
     world.censor = Some(Box::new(|_, _, message| Topic::Pages.covers(message)));
     world.push(0, 1, &[0, 1]);
     world.mark(END);
@@ -126,14 +126,33 @@ pub fn a_request_to_some_replicas_brings_in_all() {
     let claims = [(0, claim), (1, claim), (3, Claim::VOID)];
     let evidence = claims.map(|(voter, claim)| vote(&world.identities[&Party::Replica(voter)], &context, claim)).into();
     let request = world.identities[&Party::Consumer(1)].sign(Request { rule: rule(), context, evidence });
+    let message = Message::Synchronise(vec![request]);
     for replica in [1, 2] {
-        world
-            .inject(Party::Consumer(1), Party::Replica(replica), &Message::Synchronise(vec![request.clone()]))
-            .unwrap();
+        world.inject(Party::Consumer(1), Party::Replica(replica), &message).unwrap();
     }
     world.censor = None;
+    world
+}
+
+#[test]
+pub fn a_request_to_some_replicas_brings_in_all() {
+    let mut world = bind_two_replicas(16);
     world.finish();
     assert!(world.is_unharmed() && world.replicas[0].counters().synchronisations == 1);
+}
+
+#[test]
+fn a_consumer_cannot_strand_a_context_by_using_up_its_share() {
+    let mut world = bind_two_replicas(1);
+    // It reaches the leader before the two replicas' own messages do.
+    let other = super::floods::report(&world, 3, 0);
+    world.inject(Party::Replica(3), Party::Replica(0), &agreement::Message::Submit(other).into()).unwrap();
+    world.censor = Some(Box::new(|sender, _, message| sender != Party::Replica(3) && is_report(message, |_| true)));
+    world.advance(Duration::from_millis(40));
+    assert_eq!(world.replicas[0].agreement.ledger.synchronisations.len(), 1);
+    world.censor = None;
+    world.finish();
+    assert!(world.is_unharmed());
 }
 
 #[test]
