@@ -162,3 +162,12 @@ fn a_web_page_cannot_drive_a_service_that_has_no_tokens() {
     assert_eq!(service.outputs("p"), "");
     http.post(&[("Origin", &service.url)], &sales(0..1)).is(200);
 }
+
+#[test]
+fn a_refusal_that_leaves_the_body_unread_says_that_the_connection_ends() {
+    let scratch = shop(0);
+    let service = scratch.serve("");
+    let head = "PUT /v1/programs/p?wrong=1 HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n";
+    let answer = rest_of(service.socket(head));
+    assert!(answer.starts_with("HTTP/1.1 400") && answer.contains("connection: close"), "{answer}");
+}

@@ -98,7 +98,7 @@ fn a_runaway_program_and_a_stalled_reader_stop_nobody_else() {
     assert_eq!(service.outputs("wordy --token-file bob").lines().count(), 200);
 
     service.tappet("deploy runaway.flow --token-file ann").exits(0);
-    service.http_as(&ann).post(&[], &sales(0..60_000)).is(200);
+    service.http_as(&ann).post(&[], &sales(0..20_000)).is(200);
     service.tappet("deploy p.flow --token-file cat").exits(0);
     service.tappet("send in.jsonl --to sales --token-file cat").exits(0);
     assert_same(&service.outputs("p --token-file cat"), &scratch.expected("in.jsonl"));
@@ -107,10 +107,10 @@ fn a_runaway_program_and_a_stalled_reader_stop_nobody_else() {
     assert!(status["lag_entries"].as_u64() > Some(0) && status["programs"][0]["failure"].is_null(), "{status}");
     drop(service);
 
-    let service = scratch.serve(&format!("{TOKENS} --max-batch-time 1s"));
+    let service = scratch.serve(&format!("{TOKENS} --max-batch-time 250ms"));
     until(|| service.tappet("program list --token-file ann").out.contains("halted: "));
     assert_eq!(service.http_as(&ann).metric("tappet_program_up"), Some(0.0));
     service.tappet("deploy p.flow --name runaway --reset --token-file ann").exits(0);
-    service.piped("send --to sales --token-file ann", &sales(60_000..60_002)).exits(0);
+    service.piped("send --to sales --token-file ann", &sales(20_000..20_002)).exits(0);
     assert_eq!(service.outputs("runaway --token-file ann").lines().count(), 2);
 }

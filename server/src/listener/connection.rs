@@ -1,15 +1,17 @@
 //! One connection, from its handshake to its close.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use hyper::Request;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
+use hyper::header::{self, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
+use hyper::{Method, Request};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -63,13 +65,18 @@ async fn answer(
         request.extensions_mut().insert(connection.clone());
         request.extensions_mut().insert(connection.server.stopping.clone());
         let (started, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+        let has_body = !request.body().is_end_stream();
         let answering = routes.call(request);
         async move {
-            answering.await.inspect(|response| {
-                // A query can hold a key, which is a client's data.
-                let (path, status) = (uri.path(), response.status().as_u16());
-                tracing::debug!(%peer, %method, path, status, seconds = started.elapsed().as_secs_f64(), "answered");
-            })
+            let Ok(mut response) = answering.await;
+            // A body that was left unread ends the connection, which the peer must know before it sends more on it.
+            if has_body && !(response.status().is_success() && matches!(method, Method::POST | Method::PUT)) {
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            // A query can hold a key, which is a client's data.
+            let (path, status) = (uri.path(), response.status().as_u16());
+            tracing::debug!(%peer, %method, path, status, seconds = started.elapsed().as_secs_f64(), "answered");
+            Ok::<_, Infallible>(response)
         }
     });
     {
