@@ -13,15 +13,17 @@ function chromium(): string {
 }
 
 // The time limits only end a test that hangs. They are long, so that a busy machine does not reach them.
+const PATIENCE_MS = 90_000;
+
 export default defineConfig({
   workers: 1,
   forbidOnly: true,
   reporter: "list",
   timeout: 300_000,
-  expect: { timeout: Number(process.env.PATIENCE_MS ?? 90_000) },
+  expect: { timeout: PATIENCE_MS },
   use: {
     viewport: { width: 1280, height: 720 },
-    actionTimeout: Number(process.env.PATIENCE_MS ?? 90_000),
+    actionTimeout: PATIENCE_MS,
     screenshot: "only-on-failure",
     launchOptions: { executablePath: chromium(), args: ["--disable-gpu", "--disable-quic"] },
   },

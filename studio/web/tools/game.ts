@@ -1,5 +1,5 @@
 const PLAYERS =
-  "ada alan barbara claude dennis donald edsger frances grace john ken leslie margaret niklaus radia tony".split(" ");
+  "ada alan barbara charles dennis donald edsger frances grace john ken leslie margaret niklaus radia tony".split(" ");
 
 /** A trivia game as JSON Lines, the same each time. */
 export function game(questions: number): string {

@@ -13,6 +13,8 @@ test("the trivia game, composed and debugged", async ({ studio, page }) => {
   studio.write("trivia.jsonl", game(120));
   await studio.open("trivia.flow");
   await expect(studio.button("machine Ledger")).toBeVisible();
+  await page.locator(".cm-scroller").evaluate((scroller) => scroller.scrollTo(0, scroller.scrollHeight));
+  await expect(studio.editor.getByText("output").last()).toBeInViewport();
   await page.screenshot(picture("studio-compose.png"));
 
   await page.emulateMedia({ colorScheme: "dark" });
@@ -21,7 +23,7 @@ test("the trivia game, composed and debugged", async ({ studio, page }) => {
   await page
     .getByRole("grid", { name: "Events of hints" })
     .getByRole("row")
-    .nth(4)
+    .nth(9)
     .getByText(/^[a-z]+$/)
     .click();
   await expect(page.getByRole("list", { name: "Input events" })).toBeVisible();

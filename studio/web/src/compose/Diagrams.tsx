@@ -51,9 +51,7 @@ function PipelinePane({ graph, diagnostics }: Analysis) {
       </fieldset>
       {isEmpty ? (
         <Empty icon="graph" title="A pipeline starts with an input">
-          <p>
-            Drop a CSV, JSON or log file anywhere on this page to get its declaration, or describe the events yourself.
-          </p>
+          <p>Drop a CSV or JSON file anywhere on this page to get its declaration, or describe the events yourself.</p>
           <div class="row">
             <Button kind="primary" onClick={chooseData}>
               Choose a data file

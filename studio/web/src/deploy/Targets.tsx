@@ -27,7 +27,7 @@ function Switch({ to, lost }: { to: Target["kind"]; lost: number }) {
           <p>
             Each node is a process on this machine, and each slice has a copy on two of them. They stop with the studio.
           </p>
-          <SelectField label="Nodes" value={nodes} choices={["2", "3", "4", "5", "6"]} onChange={setNodes} />
+          <SelectField label="Nodes" value={nodes} choices={["2", "3", "4", "5", "6", "7", "8"]} onChange={setNodes} />
         </>
       )}
       {lost > 0 ? (
