@@ -7,6 +7,7 @@ import { conflict, goToDefinition, resolveConflict, save } from "../editor/files
 import { keyName, useKeys } from "../shell/keys";
 import { hasFolder } from "../shell/session";
 import { show } from "../shell/view";
+import { Boundary } from "../ui/Boundary";
 import { Button } from "../ui/Button";
 import { report, Warning } from "../ui/Notice";
 import { Split } from "../ui/Split";
@@ -112,7 +113,9 @@ export function Compose() {
         <Findings />
       </div>
       <div class="pane">
-        <Diagrams />
+        <Boundary>
+          <Diagrams />
+        </Boundary>
       </div>
     </Split>
   );

@@ -1,4 +1,3 @@
-import { useErrorBoundary } from "preact/hooks";
 import { connection, token } from "../api/client";
 import { Compose, Conflict } from "../compose/Compose";
 import { Debug } from "../debug/Debug";
@@ -6,11 +5,11 @@ import { Deploy } from "../deploy/Deploy";
 import { current, isChanged } from "../editor/buffers";
 import { save } from "../editor/files";
 import { Monitor } from "../monitor/Monitor";
+import { Boundary } from "../ui/Boundary";
 import { Button } from "../ui/Button";
 import { Icon } from "../ui/Icon";
-import { Empty, Problem, report, Toast } from "../ui/Notice";
+import { Problem, report, Toast } from "../ui/Notice";
 import { Tabs } from "../ui/Tabs";
-import { messageOf } from "../ui/useAction";
 import { DropZone } from "./DropZone";
 import { keyName, useKeys } from "./keys";
 import { modal, openModal } from "./modal";
@@ -67,18 +66,6 @@ function Header() {
   );
 }
 
-function Page({ name }: { name: View }) {
-  const [error, retry] = useErrorBoundary((caught) => reportError(caught));
-  const Shown = PAGES[name];
-  if (!error) return <Shown />;
-  return (
-    <Empty icon="error" title="This view has failed">
-      <p>{messageOf(error)}. Your text is safe.</p>
-      <Button onClick={retry}>Try again</Button>
-    </Empty>
-  );
-}
-
 export function App() {
   if (connection.value === "refused") return <SignIn onToken={connect} />;
   if (!isReady.value) {
@@ -88,6 +75,7 @@ export function App() {
       </Problem>
     );
   }
+  const Page = PAGES[view.value];
   return (
     <>
       <Header />
@@ -96,7 +84,9 @@ export function App() {
       )}
       <Conflict />
       <main aria-label={VIEWS[view.value]}>
-        <Page key={view.value} name={view.value} />
+        <Boundary key={view.value}>
+          <Page />
+        </Boundary>
       </main>
       {modal.value}
       <DropZone />
