@@ -52,7 +52,9 @@ impl Inlet {
         let source = open_source(address, position, &health).map_err(|error| error.at(address))?;
         let mut batch = Batch { position: source.position(), ..Batch::default() };
         batch.partitions.resize_with(source.partitions(), Default::default);
-        health.up();
+        if address.scheme() != Scheme::Tcp {
+            tracing::info!("{address}: connected");
+        }
         Ok(Inlet { source, batch, address: address.clone(), health })
     }
 
