@@ -1,5 +1,6 @@
 //! Backlogs, outages and idle partitions, as a service's clock sees them.
 
+use std::ops::Range;
 use std::time::SystemTime;
 
 use crate::support::Scratch;
@@ -24,13 +25,12 @@ fn is_timeout(line: &str) -> bool {
     field(line, "stream") == "quiet"
 }
 
-/// Every ping must be there in order, and then one timeout for each key.
+/// The lines must be these pings in order, and then one timeout for each key.
 #[track_caller]
-fn assert_undisturbed(service: &mut Service, observer: &mut Observer, pings: u64) {
-    observer.until(service, |lines| lines.len() as u64 >= pings + 5);
-    let (seen, timeouts) = observer.lines.split_at(pings as usize);
-    assert_eq!(seen.iter().zip(0..).find(|(line, n)| field(line, "n") != *n), None);
-    assert!(timeouts.iter().all(|line| is_timeout(line)));
+fn assert_undisturbed(service: &Service, lines: &[String], pings: Range<u64>) {
+    let (seen, timeouts) = lines.split_at(pings.clone().count());
+    assert_eq!(seen.iter().zip(pings).find(|(line, n)| field(line, "n") != *n), None);
+    assert!(timeouts.len() == 5 && timeouts.iter().all(|line| is_timeout(line)), "{timeouts:?}");
     assert_eq!(watched(service, "--rejects"), [""; 0]);
 }
 
@@ -49,8 +49,7 @@ fn a_backlog_in_several_partitions_is_merged_by_time_and_an_empty_one_holds_noth
         scratch.serve(&format!("--input pings={} --output p:quiet={}", kafka.url("in"), kafka.url("out")));
     deploy(&service);
     observer.until(&mut service, |lines| lines.len() >= 5);
-    observer.lines = watched(&service, "");
-    assert_undisturbed(&mut service, &mut observer, 60_000);
+    assert_undisturbed(&service, &watched(&service, ""), 0..60_000);
 }
 
 #[test]
@@ -82,10 +81,13 @@ fn an_outage_is_not_silence(scheme: Scheme) {
     input.publish("in", 0, (100..200).map(|n| ping(start + n, n)));
     input.stop();
     service.restart();
+    // On a slow machine, the first half may have timed out before the stop.
+    let before = watched(&service, "").len();
     // Longer than the timeout and its grace.
     std::thread::sleep(Duration::from_secs(6));
     input.resume();
-    assert_undisturbed(&mut service, &mut observer, 200);
+    observer.until(&mut service, |lines| lines.len() >= before + 105);
+    assert_undisturbed(&service, &observer.lines[before..], 100..200);
 }
 
 #[test]
