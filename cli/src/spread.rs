@@ -63,6 +63,7 @@ impl ClusterFlags {
             passive_buffer_bytes: self.passive_buffer.map_or(usual.passive_buffer_bytes, |bytes| bytes as usize),
             workers,
             timeline: self.timeline.clone(),
+            measure_keys: false,
         }
     }
 }

@@ -111,3 +111,19 @@ fn a_program_can_be_removed_while_the_cluster_is_away() {
     client.remove("job").unwrap();
     service.stop().unwrap();
 }
+
+#[test]
+fn the_status_has_the_keys_of_every_slice() {
+    let nodes = Nodes::up(2);
+    let (_service, client) = open(&nodes, "remote", true);
+    deploy(&client, PROGRAM);
+    send(&client, 0..41);
+    let hot = "{\"time\":1800000000,\"symbol\":7,\"price\":1}\n".repeat(3000);
+    let post = Post { stream: "trades".to_owned(), bytes: hot.into(), ..Post::default() };
+    block_on(client.post(post).unwrap().durable()).unwrap();
+    let stage = || client.status().programs.remove(0).stages.into_iter().nth(1).unwrap_or_default();
+    until(|| stage().events == 3041);
+    let stage = stage();
+    assert_eq!((stage.keys, stage.hot_keys[0].key.as_str()), (41, "{\"symbol\":7}"));
+    assert!(stage.hot_keys[0].share > 0.5);
+}

@@ -54,6 +54,8 @@ pub struct Settings {
     pub workers: Option<NonZeroUsize>,
     /// A file that gets a line of JSON ten times a second.
     pub timeline: Option<PathBuf>,
+    /// Has each slice report its keys with every batch. Only a standing job shows them.
+    pub measure_keys: bool,
 }
 
 impl Default for Settings {
@@ -65,6 +67,7 @@ impl Default for Settings {
             passive_buffer_bytes: 16 << 20,
             workers: None,
             timeline: None,
+            measure_keys: false,
         }
     }
 }
@@ -127,6 +130,7 @@ impl Driver {
             passive_above: settings.passive_above,
             passive_buffer_bytes: settings.passive_buffer_bytes,
             measure_latency: options.measure_latency,
+            measure_keys: settings.measure_keys,
         };
         terms.config(&pieces).map_err(RunError::Setup)?;
 

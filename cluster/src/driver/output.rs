@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use tappet_engine::RunError;
 use tappet_engine::outlet::{Delivery, Outlet};
 use tappet_engine::pieces::{Address, Chunk, Encoders, Header, Latencies, OutputStage, Pieces};
-use tappet_replication::Received;
+use tappet_replication::{Received, SliceId};
 
 use super::failed;
 use super::kept::Taken;
 use super::timeline::Interval;
-use crate::job::protocol::{label, unpack_chunk, unpack_words};
+use crate::job::protocol::{SliceKeys, label, unpack_chunk, unpack_words};
 
 /// The longest that output stays in a sink's buffer, as long as more keeps coming.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
@@ -27,6 +27,8 @@ type Arrived = (Header, Taken, Vec<Received>);
 pub trait Target: Send {
     /// A checkpoint follows the batch if `is_marked`.
     fn take(&mut self, delivery: &mut Delivery, is_marked: bool) -> Result<(), RunError>;
+
+    fn note_keys(&mut self, _slice: SliceId, _keys: SliceKeys) {}
 
     /// There is no more for the moment.
     fn flush(&mut self) -> Result<(), RunError> {
@@ -157,6 +159,7 @@ impl<T: Target> Writer<'_, T> {
             let (stage, mut words) = (usize::from(from.stage), unpack_words(bytes));
             match (*edge, self.latencies) {
                 (label::TIMERS, _) => self.pending_timers = words.fold(self.pending_timers, u64::saturating_add),
+                (label::KEYS, _) => self.target.note_keys(*from, serde_json::from_slice(bytes).unwrap_or_default()),
                 (label::TIMING, Some(latencies)) => {
                     let finished_ns = words.next().unwrap_or(0);
                     let sent: Vec<_> = std::iter::from_fn(|| Some((words.next()?, words.next()? as usize))).collect();

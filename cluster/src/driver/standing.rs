@@ -3,7 +3,7 @@
 //! Copies take over and are rebuilt as in any job. But it keeps no checkpoint: if every copy of a slice is lost it
 //! ends, and its owner starts another from a snapshot.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -27,7 +27,10 @@ use super::run::Run;
 use super::watch::Watch;
 use super::{Driver, Notice, Settings, failed};
 use crate::file::Cluster;
+use crate::job::protocol::SliceKeys;
 use crate::status::Slice;
+
+const HOT_KEYS_MAX: usize = 10;
 
 /// All that a standing job starts from.
 pub struct Order {
@@ -78,6 +81,7 @@ pub(super) struct Line {
     answers: Sender<Answer>,
     show: Box<dyn Fn(Vec<NodeView>) + Send + Sync>,
     latencies: OnceLock<Latencies>,
+    keys: Mutex<BTreeMap<SliceId, SliceKeys>>,
     /// Is set when the owner has gone.
     halt: Halt,
     is_lost: AtomicBool,
@@ -86,9 +90,9 @@ pub(super) struct Line {
 impl Standing {
     pub fn start(mut order: Order) -> Result<Standing, RunError> {
         let (sender, answers) = mpsc::channel();
-        let (batches, latencies, halt, is_lost) = Default::default();
+        let (batches, latencies, keys, halt, is_lost) = Default::default();
         let show = mem::replace(&mut order.show, Box::new(drop));
-        let line = Arc::new(Line { batches, answers: sender, show, latencies, halt, is_lost });
+        let line = Arc::new(Line { batches, answers: sender, show, latencies, keys, halt, is_lost });
         let own = line.clone();
         let drive = move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drive(order, &own)));
@@ -113,6 +117,18 @@ impl Standing {
         }
     }
 
+    /// A stage's count of keys, and the busiest with their shares of its events, the busiest first.
+    pub fn keys(&self, stage: usize) -> (u64, Vec<(String, f64)>) {
+        let all = self.line.keys.lock().expect("no holder panics");
+        let slices = || all.iter().filter(|(slice, _)| usize::from(slice.stage) == stage).map(|(_, keys)| keys);
+        let events = slices().map(|keys| keys.events as f64).sum::<f64>().max(1.0);
+        let hot = slices().flat_map(|keys| &keys.hot).map(|(key, count)| (key.clone(), *count as f64 / events));
+        let mut hot = Vec::from_iter(hot);
+        hot.sort_by(|a, b| b.1.total_cmp(&a.1));
+        hot.truncate(HOT_KEYS_MAX);
+        (slices().map(|keys| keys.count).fold(0, u64::saturating_add), hot)
+    }
+
     /// What has been measured since the last call.
     pub fn take_latency(&self) -> Option<Latency> {
         self.line.latencies.get().map(Latencies::take)
@@ -126,8 +142,8 @@ impl Drop for Standing {
 }
 
 fn drive(order: Order, line: &Arc<Line>) -> Result<(), RunError> {
-    let Order { cluster, settings, mut options, executable, recipe, encoders, resume, mut tell, .. } = order;
-    options.measure_latency = true;
+    let Order { cluster, mut settings, mut options, executable, recipe, encoders, resume, mut tell, .. } = order;
+    (options.measure_latency, settings.measure_keys) = (true, true);
     let connected = Driver::connect(cluster, (&executable, &recipe), &options, &settings, &mut *tell);
     let is_absence = |error: &RunError| !matches!(error, RunError::Setup(_));
     let Driver { pieces, mut nodes, .. } =
@@ -183,6 +199,10 @@ impl Feed for End {
 }
 
 impl Target for End {
+    fn note_keys(&mut self, slice: SliceId, keys: SliceKeys) {
+        self.0.keys.lock().expect("no holder panics").insert(slice, keys);
+    }
+
     fn take(&mut self, delivery: &mut Delivery, is_marked: bool) -> Result<(), RunError> {
         if !is_marked {
             self.0.answer(Answer::Delivery(mem::take(delivery)));

@@ -69,7 +69,7 @@ impl Process {
         let executable = Recipe::from_bytes(&terms.recipe)?.compile()?;
         let pieces = Pieces::with_cut(&executable, terms.cut()).map_err(|error| error.to_string())?;
         let count = terms.workers.unwrap_or_else(|| usual_workers(nodes_on_host));
-        let workers = Workers::start(count, &pieces, terms.measure_latency, &endpoint.waker())
+        let workers = Workers::start(count, &pieces, &terms, &endpoint.waker())
             .map_err(|error| format!("cannot start the workers: {error}"))?;
         Ok(Process {
             driver,

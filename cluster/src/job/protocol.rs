@@ -22,6 +22,16 @@ pub mod label {
     pub const TIMERS: u32 = 1;
     /// When a slice finished a batch, and then the time of sending and the rows of each chunk that it read.
     pub const TIMING: u32 = 2;
+    /// A slice's [`SliceKeys`](super::SliceKeys) after a batch, as JSON.
+    pub const KEYS: u32 = 3;
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct SliceKeys {
+    pub count: u64,
+    /// The busiest of late as JSON, each with its part of `events`.
+    pub hot: Vec<(String, u64)>,
+    pub events: u64,
 }
 
 pub enum Frame {
@@ -68,6 +78,7 @@ pub struct Terms {
     pub passive_above: f64,
     pub passive_buffer_bytes: usize,
     pub measure_latency: bool,
+    pub measure_keys: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,16 +7,19 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::task::Waker;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use tappet_engine::Snapshot;
 use tappet_engine::batch::Ending;
 use tappet_engine::pieces::{Header, Host, Pieces};
 use tappet_events::Step;
-use tappet_replication::{Bytes, Chunk, NodeAction, NodeInput, Received, SliceId};
+use tappet_replication::{Bytes, Chunk, NodeAction, NodeInput, Received, SliceId, Target};
 
-use super::protocol::{label, pack_chunks, pack_words, unpack_chunk, wall_ns};
+use super::protocol::{SliceKeys, Terms, label, pack_chunks, pack_words, unpack_chunk, wall_ns};
+
+const SAMPLE_WINDOW: Duration = Duration::from_secs(5);
+const HOT_KEY_BYTES_MAX: usize = 1024;
 
 pub enum Answer {
     Done(NodeInput),
@@ -38,6 +41,8 @@ struct Worker {
     index: usize,
     pieces: Pieces,
     measure_latency: bool,
+    /// If keys are measured, since when each slice's have been sampled.
+    sampled: Option<BTreeMap<SliceId, Instant>>,
     /// The bytes of state on each worker.
     held: Arc<[AtomicI64]>,
     answers: Sender<Answer>,
@@ -47,13 +52,15 @@ struct Worker {
 }
 
 impl Workers {
-    pub fn start(count: usize, pieces: &Pieces, measure_latency: bool, waker: &Waker) -> io::Result<Workers> {
+    pub fn start(count: usize, pieces: &Pieces, terms: &Terms, waker: &Waker) -> io::Result<Workers> {
         let (sender, answers) = mpsc::channel();
         let held: Arc<[AtomicI64]> = (0..count).map(|_| AtomicI64::new(0)).collect();
         let start = |index| {
             let (queue, actions) = mpsc::channel();
             let (pieces, held, answers, waker) = (pieces.clone(), held.clone(), sender.clone(), waker.clone());
-            let worker = Worker { index, pieces, measure_latency, held, answers, waker, reached: BTreeMap::new() };
+            let (measure_latency, sampled) = (terms.measure_latency, terms.measure_keys.then(BTreeMap::new));
+            let worker =
+                Worker { index, pieces, measure_latency, sampled, held, answers, waker, reached: BTreeMap::new() };
             thread::Builder::new().name(format!("worker {index}")).spawn(|| worker.work(actions)).map(|_| queue)
         };
         let queues = (0..count).map(start).collect::<io::Result<_>>()?;
@@ -85,6 +92,14 @@ impl Workers {
 
 fn place(slice: SliceId) -> (usize, usize) {
     (slice.stage.into(), slice.index.into())
+}
+
+/// With every batch, as the driver may take any batch from either copy.
+fn pack_keys(host: &Host<'_>, slice: SliceId) -> Chunk {
+    let (mut hot, events) = host.hot_keys(place(slice)).unwrap_or_default();
+    hot.retain(|(key, _)| key.len() <= HOT_KEY_BYTES_MAX);
+    let keys = SliceKeys { count: host.key_count(place(slice)) as u64, hot, events };
+    Chunk { to: Target::Driver, edge: label::KEYS, bytes: serde_json::to_vec(&keys).expect("it is plain").into() }
 }
 
 impl Worker {
@@ -168,6 +183,14 @@ impl Worker {
         let read = read
             .collect::<Result<Vec<_>, _>>()
             .map_err(|_| format!("`{}` was sent damaged rows", self.pieces.stage_name(slice.stage.into())))?;
+        let is_stale = |since: &Instant| since.elapsed() > SAMPLE_WINDOW;
+        if let Some(sampled) = &mut self.sampled
+            && !read.is_empty()
+            && sampled.get(&slice).is_none_or(is_stale)
+        {
+            sampled.insert(slice, Instant::now());
+            host.restart_samples(place(slice));
+        }
         let given = host.run(place(slice), header, read.iter().map(|(_, chunk)| chunk));
         let given = given.map_err(|error| error.to_string())?;
         self.reached.insert(slice, header.last);
@@ -178,6 +201,9 @@ impl Worker {
         if self.measure_latency && !read.is_empty() {
             let sent = read.iter().flat_map(|(sent_ns, chunk)| [*sent_ns, chunk.row_count() as u64]);
             chunks.push(pack_words(label::TIMING, [now_ns].into_iter().chain(sent)));
+        }
+        if self.sampled.is_some() {
+            chunks.push(pack_keys(host, slice));
         }
         if header.ending == Some(Ending::Finish) {
             chunks.push(pack_words(label::TIMERS, [host.pending_timers(place(slice))]));

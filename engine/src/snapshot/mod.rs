@@ -72,11 +72,6 @@ impl Snapshot {
         self.step
     }
 
-    /// The instances that it holds of the machine with this name.
-    pub fn key_count(&self, machine: &str) -> usize {
-        self.sections.iter().filter(|section| section.names.machine == machine).map(|section| section.count()).sum()
-    }
-
     /// The byte strings that it was joined from.
     pub fn parts(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.parts.iter().map(|part| &part[..])

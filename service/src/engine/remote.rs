@@ -232,7 +232,11 @@ impl Engine for Remote {
                 _ = meter.latency.record_n(step.value_iterated_to() / 1000, step.count_at_value());
             }
         }
-        self.meters.iter_mut().for_each(|meter| meter.keys = self.base.key_count(&meter.name) as u64);
+        for (stage, meter) in self.meters.iter_mut().enumerate() {
+            let ((keys, hot), events) = (self.job.standing.keys(stage), meter.latency.len() as f64);
+            let hot = hot.into_iter().map(|(key, share)| (key, (share * events).ceil() as u64));
+            (meter.keys, meter.hot_keys) = (keys, hot.collect());
+        }
         let meters = self.meters.clone();
         self.meters.iter_mut().filter(|_| restart).for_each(|meter| meter.latency.reset());
         meters

@@ -18,6 +18,12 @@ use crate::feed::{Feeds, SavedLog};
 use crate::wait::lock;
 use crate::{Error, Feed, Plan, files};
 
+/// It decides ids, so it is the same for every replay.
+const REMOVED_FEEDS_MAX: usize = 1_000;
+
+/// What a version leaves to the next: itself, its sequencer and its state.
+type Legacy = (Arc<Definition>, Vec<u8>, Snapshot);
+
 /// A deployment that has just been compiled, and whoever waits for its plan and version.
 pub struct Change {
     pub definition: Arc<Definition>,
@@ -82,12 +88,8 @@ impl Runner {
         Ok(Ok((new.plan(old, version > 1), version)))
     }
 
-    /// The program that is running under this name, if any, with its sequencer and its state.
-    fn hand_over(
-        &mut self,
-        name: &str,
-        new: &Definition,
-    ) -> Result<Option<(Arc<Definition>, Vec<u8>, Snapshot)>, Error> {
+    /// None if no program is running under this name.
+    fn hand_over(&mut self, name: &str, new: &Definition) -> Result<Option<Legacy>, Error> {
         let Some(old) = self.crew.running.get_mut(name) else { return Ok(None) };
         old.sequencer.hand_over(&new.program().inputs);
         self.crew.run_one(name, &[])?;
@@ -167,9 +169,6 @@ impl Runner {
         self.tenant.space.share.store(limits.feed_bytes_max.min(limits.disk_bytes_max / 2 / feeds.max(1)), Relaxed);
     }
 }
-
-/// It decides ids, so it is the same for every replay.
-const REMOVED_FEEDS_MAX: usize = 1_000;
 
 /// Readies the feeds for a new version. A recording goes on only if the inputs are those that it has had.
 fn label_feeds(listed: &Listed, old: Option<&Definition>) -> Result<(), Error> {

@@ -11,6 +11,7 @@ use crate::native::order::Orderer;
 use crate::native::plan::{SOURCE, StageId};
 use crate::native::runtime::{Context, Halt};
 use crate::native::slice::{Slice, StageProgram, run_source};
+use crate::native::stepper::Meter;
 use crate::{RunError, Snapshot};
 
 pub struct InputStage {
@@ -25,6 +26,8 @@ pub struct Host<'a> {
     programs: &'a [StageProgram<'a>],
     contexts: Vec<Context>,
     slices: BTreeMap<(StageId, usize), Slice<'a>>,
+    /// For the slices whose keys have been asked for: their samples, and the events that those are of.
+    samples: BTreeMap<(StageId, usize), (Meter, u64)>,
     orderer: Orderer,
     pool: Pool,
 }
@@ -61,7 +64,8 @@ impl<'a> Host<'a> {
     pub(super) fn new(pieces: &'a Pieces, programs: &'a [StageProgram<'a>]) -> Host<'a> {
         let contexts = (1..=programs.len()).map(|stage| pieces.context(stage)).collect();
         let pool = Pool::new(&pieces.native.plan);
-        Host { pieces, programs, contexts, slices: BTreeMap::new(), orderer: Orderer::default(), pool }
+        let (slices, samples) = Default::default();
+        Host { pieces, programs, contexts, slices, samples, orderer: Orderer::default(), pool }
     }
 
     /// Runs the slice's next batch. A slice that is not here starts with no state. After an error it must be dropped.
@@ -84,6 +88,10 @@ impl<'a> Host<'a> {
             parts.push(chunk.as_part(&pieces.native.plan));
         }
         let events = self.orderer.order(&parts, header.entries.clone());
+        if let Some((meter, count)) = self.samples.get_mut(&(stage, slice)) {
+            meter.sample_keys(program, &events);
+            *count += events.len() as u64;
+        }
         self.pool.open_lanes(context);
         let slice = self.slices.entry((stage, slice)).or_insert_with(|| Slice::new(program, slice));
         slice.run(context, &events, header.last, header.ending == Some(Ending::Finish));
@@ -116,6 +124,22 @@ impl<'a> Host<'a> {
 
     pub fn drop_slice(&mut self, slice: (StageId, usize)) {
         self.slices.remove(&slice);
+        self.samples.remove(&slice);
+    }
+
+    /// Samples the slice's keys from its next batch on, afresh.
+    pub fn restart_samples(&mut self, slice: (StageId, usize)) {
+        self.samples.insert(slice, Default::default());
+    }
+
+    /// The slice's busiest keys as JSON, each with an estimate of its events, and all the events that were sampled.
+    pub fn hot_keys(&self, slice: (StageId, usize)) -> Option<(Vec<(String, u64)>, u64)> {
+        let (meter, events) = self.samples.get(&slice)?;
+        Some((meter.hot_keys(&self.pieces.native.plan.stages[slice.0]), *events))
+    }
+
+    pub fn key_count(&self, slice: (StageId, usize)) -> usize {
+        self.slices.get(&slice).map_or(0, Slice::key_count)
     }
 
     pub fn pending_timers(&self, slice: (StageId, usize)) -> u64 {

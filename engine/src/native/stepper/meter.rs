@@ -89,13 +89,18 @@ impl Meter {
         }
     }
 
-    pub fn read(&self, stage: &Stage, keys: usize) -> StageMeter {
+    /// As [`StageMeter::hot_keys`].
+    pub fn hot_keys(&self, stage: &Stage) -> Vec<(String, u64)> {
         // A key that has less of its own than it inherited is no busier than the rest.
         let hot = self.tracked.iter().filter(|tracked| tracked.count > 2 * tracked.inherited);
         let text = |key| json::value_text(&stage.instance.key.ty, key);
         let mut hot_keys: Vec<_> = hot.map(|tracked| (text(&tracked.key), tracked.count - tracked.inherited)).collect();
         hot_keys.sort_by_key(|(_, count)| Reverse(*count));
         hot_keys.truncate(HOT_KEYS_MAX);
+        hot_keys
+    }
+
+    pub fn read(&self, stage: &Stage, keys: usize) -> StageMeter {
         StageMeter {
             name: stage.name.clone(),
             events: self.events,
@@ -103,7 +108,7 @@ impl Meter {
             keys: keys as u64,
             state_bytes: self.state_bytes.max(0) as u64,
             latency: self.latency.clone(),
-            hot_keys,
+            hot_keys: self.hot_keys(stage),
         }
     }
 

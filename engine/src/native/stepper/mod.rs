@@ -14,7 +14,7 @@ use tappet_events::Step;
 use tappet_operators::memory::budget;
 
 pub use self::look::KeyState;
-use self::meter::Meter;
+pub(super) use self::meter::Meter;
 pub use self::meter::StageMeter;
 use self::scratch::Scratch;
 use super::Native;
