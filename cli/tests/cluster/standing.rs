@@ -56,8 +56,9 @@ fn is_whole(node: &NodeStatus) -> bool {
 fn the_feeds_outlast_lost_nodes_a_replacement_and_restarts() {
     let mut nodes = Nodes::up(3);
     let ((_local, expected), (service, client)) = (open(&nodes, "local", false), open(&nodes, "remote", true));
-    let send_both = |client: &Client, range: Range<u64>| [client, &expected].map(|it| send(it, range.clone()));
-    [&client, &expected].map(|it| deploy(it, PROGRAM));
+    let send_both =
+        |client: &Client, range: Range<u64>| [client, &expected].into_iter().for_each(|it| send(it, range.clone()));
+    [&client, &expected].into_iter().for_each(|it| deploy(it, PROGRAM));
     send_both(&client, 0..5000);
     until(|| map(&client).iter().all(is_whole));
 
@@ -68,10 +69,10 @@ fn the_feeds_outlast_lost_nodes_a_replacement_and_restarts() {
     let state = |client: &Client| serde_json::to_string(&client.key_state("job", "3", None).unwrap()).unwrap();
     assert!(state(&expected).contains("\"symbol\":3") && state(&client) == state(&expected));
 
-    [&client, &expected].map(|it| deploy(it, &PROGRAM.replace("factor = 1", "factor = 7")));
+    [&client, &expected].into_iter().for_each(|it| deploy(it, &PROGRAM.replace("factor = 1", "factor = 7")));
     send_both(&client, 6000..7000);
     assert!(feeds(&client) == feeds(&expected));
-    [1, 3].map(|node| nodes.kill(node));
+    [1, 3].into_iter().for_each(|node| nodes.kill(node));
     send_both(&client, 7000..8000);
     nodes.start(2);
     assert!(feeds(&client) == feeds(&expected));

@@ -33,6 +33,8 @@ const FRUITLESS_JOBS_MAX: u32 = 5;
 /// Only elapsed time can be seen from here, which includes takeovers and other jobs' work.
 const TIME_SLACK: u32 = 12;
 const RETRY_WAIT: Duration = Duration::from_millis(500);
+/// How long a removal waits for a batch.
+const REMOVAL_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Remote {
     tenant: Arc<Tenant>,
@@ -113,14 +115,14 @@ impl Remote {
     /// The next new delivery or states. After a loss it submits `unanswered` again.
     fn receive(&mut self, unanswered: &[Batch]) -> Result<Answer, Trouble> {
         let (time_max, mut heard) = (self.tenant.config.limits.batch_time_max * TIME_SLACK, Instant::now());
+        let began = heard;
         loop {
             if self.tenant.is_abandoned() {
                 return Err(Trouble::Client(Error::Stopped));
+            } else if self.listed.is_unwanted.load(Relaxed) && began.elapsed() > REMOVAL_WAIT {
+                return Err(Trouble::Program("it was slow, and is being removed".to_owned()));
             }
             match self.job.standing.next(PERIOD) {
-                None if self.listed.is_unwanted.load(Relaxed) && heard.elapsed() > RETRY_WAIT => {
-                    return Err(Trouble::Program("it was slow, and is being removed".to_owned()));
-                }
                 None if self.job.is_connected && heard.elapsed() > time_max => {
                     return Err(Trouble::Program(format!(
                         "the nodes took more than {time_max:?} for one batch of events"
