@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tappet_events::time::time_text;
-use tappet_trust::{Certificate, ConsumerNotice, Context, Proof, RuleId, Stage};
+use tappet_trust::{Certificate, ConsumerNotice, Context, Doubt, Proof, RuleId, Stage};
 
 use crate::file::GroupFile;
 
@@ -55,6 +55,11 @@ pub fn describe_gap(file: &GroupFile, notice: &ConsumerNotice) -> Option<String>
         }
         _ => None,
     }
+}
+
+/// Whether a result may be lost. An alert that 2f+1 replicas deny is only a faulty member's doing.
+pub fn is_loss(notice: &ConsumerNotice) -> bool {
+    matches!(notice, ConsumerNotice::Unconfirmed { doubt: Doubt::Expired, .. } | ConsumerNotice::Missed { .. })
 }
 
 /// How a result came to be accepted.

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::{Args, ValueHint};
 use tappet::internal::Until;
-use tappet::internal::group::evidence::{self, CUT, describe_gap, keep_proof};
+use tappet::internal::group::evidence::{self, CUT, describe_gap, is_loss, keep_proof, rule_title};
 use tappet::internal::group::file::Role;
 use tappet::internal::group::protocol::{Accepted, ConsumerNotice};
 use tappet::internal::group::rule::{Line, read_lines};
@@ -18,6 +18,9 @@ use super::input::Rejects;
 use super::{MemberFlags, MetricsFlag, faults};
 use crate::failure::{FAILED, Failure, Outcome, REJECTED};
 use crate::{console, values};
+
+/// After this long with no word of a rule, its name may well be misspelt.
+const SILENCE_MAX: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -87,17 +90,24 @@ pub fn main(arguments: &Arguments) -> Outcome {
         None => i64::MAX,
     };
     let mut left = arguments.limit.map_or(usize::MAX, |limit| limit.get() as usize);
-    let (mut rejects, mut has_gaps, mut is_cut_off) = (Rejects::default(), false, false);
+    let (mut rejects, mut has_losses, mut is_cut_off) = (Rejects::default(), false, false);
+    let (began, mut unheard) = (Instant::now(), open.clone());
     while !open.is_empty() {
         let mut results = Vec::new();
         for notice in consumer.poll(Duration::from_secs(1)).map_err(Failure::Failed)? {
             match notice {
                 ConsumerNotice::Accepted(accepted) => results.push(accepted),
-                ConsumerNotice::Settled { rule, until } if until >= end => _ = open.remove(&rule),
+                ConsumerNotice::Settled { rule, until } => {
+                    unheard.remove(&rule);
+                    open.retain(|other| *other != rule || until < end);
+                }
                 ConsumerNotice::Misbehaviour(proof) => {
                     console::warning(&keep_proof(&file, &state.join("proofs"), &proof))
                 }
-                other => has_gaps |= describe_gap(&file, &other).inspect(|gap| console::warning(gap)).is_some(),
+                other => {
+                    describe_gap(&file, &other).inspect(|gap| console::warning(gap));
+                    has_losses |= is_loss(&other);
+                }
             }
         }
         if let Some(folder) = &arguments.certificates {
@@ -112,6 +122,11 @@ pub fn main(arguments: &Arguments) -> Outcome {
             break;
         }
         left -= lines.len();
+        if began.elapsed() > SILENCE_MAX {
+            for title in std::mem::take(&mut unheard).iter().map(|rule| rule_title(&file, rule)) {
+                console::warning(&format!("waiting for `{title}`, which is not deployed or has nothing sealed yet"));
+            }
+        }
         let outage = consumer.outage();
         if !std::mem::replace(&mut is_cut_off, outage.is_some()) {
             outage.inspect(|problems| {
@@ -123,7 +138,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     if open.is_empty() {
         consumer.commit().map_err(Failure::Failed)?;
     }
-    Ok(ExitCode::from(if has_gaps {
+    Ok(ExitCode::from(if has_losses {
         FAILED
     } else if rejects.0 > 0 {
         REJECTED

@@ -45,7 +45,7 @@ fn with_no_fault_nothing_is_synchronised() {
 }
 
 #[test]
-fn a_lying_replica_is_outvoted_and_caught() {
+fn a_lying_replica_is_outvoted() {
     withstands("replica:lie").says("accepted: 6 results on a quorum's votes").says("agreement: 0 synchronisations");
 }
 
@@ -56,7 +56,7 @@ fn a_silent_leader_is_replaced() {
 
 #[test]
 fn invented_alerts_are_not_accepted() {
-    withstands("replica:invent");
+    withstands("replica:invent").says("is unconfirmed: 2f+1 replicas have no alert");
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn replicas_that_are_killed_go_on_from_their_journals() {
     assert!(!ran.out.contains("anybody") && !ran.err.contains("proof"), "{ran:#?}");
 
     group.scratch.tappet("trust replica --name replica1").exits(1).says("another process is using");
-    group.scratch.tappet("trust consume p").exits(0).prints("");
+    group.scratch.start("trust consume p").end().exits(0).prints("");
 }
 
 #[test]

@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tappet_connectors::{self as connectors, Destination, OutputFormat};
 use tappet_engine::RunError;
@@ -32,6 +34,8 @@ pub struct Deriver {
     part: usize,
     stepper: Stepper,
     delivery: Delivery,
+    /// Set while events are run whose lines belong to other contexts.
+    is_muted: Arc<AtomicBool>,
     /// Whether its state depends on nothing but the outside events that it has had.
     is_reusable: bool,
     /// If so, how many it has had.
@@ -44,10 +48,14 @@ struct LineEncoder {
     words: usize,
     json: Box<dyn Encoder>,
     line: Vec<u8>,
+    is_muted: Arc<AtomicBool>,
 }
 
 impl Encoder for LineEncoder {
     fn encode(&mut self, events: &[EventRef<'_>], out: &mut Vec<u8>) {
+        if self.is_muted.load(Ordering::Relaxed) {
+            return;
+        }
         for event in events {
             let step = step_of(*event, self.words);
             self.line.clear();
@@ -73,13 +81,21 @@ impl Deriver {
         let nowhere = Destination::Writer(Box::new(io::sink()));
         let sink = connectors::create(nowhere, &plan.outputs, Some(OutputFormat::JsonLines)).map_err(RunError::Sink)?;
         let words = plan.outputs[part].event.words();
-        let encoder = LineEncoder { output: part as u32, words, json: sink.encoder(), line: Vec::new() };
+        let is_muted = Arc::<AtomicBool>::default();
+        let encoder = LineEncoder {
+            output: part as u32,
+            words,
+            json: sink.encoder(),
+            line: Vec::new(),
+            is_muted: is_muted.clone(),
+        };
         let whole = &plan.parts[part].whole;
         let has_timers = |node: &Node| matches!(node, Node::Machine(machine) if !machine.timers().is_empty());
         Ok(Deriver {
             part,
             stepper: Stepper::new(whole, vec![(vec![0], Box::new(encoder))], LIMITS)?,
             delivery: Delivery::default(),
+            is_muted,
             is_reusable: plan.parts[part].shape == Shape::Single && !whole.program().nodes.iter().any(has_timers),
             loaded: None,
         })
@@ -217,6 +233,7 @@ impl<'a> Pass<'a> {
         if self.causes.len() > 1 {
             self.feed.tick(trigger.time);
             self.causes.push(Cause::Timer);
+            self.deriver.is_muted.store(true, Ordering::Relaxed);
             self.deriver.stepper.run(&self.feed.cut(None), &mut self.deriver.delivery)?;
         }
         self.add(&[trigger]);
@@ -239,7 +256,8 @@ impl<'a> Pass<'a> {
     }
 
     fn run(&mut self, ending: Option<Ending>) -> Result<Vec<Line>, RunError> {
-        let Deriver { part, stepper, delivery, .. } = self.deriver;
+        let Deriver { part, stepper, delivery, is_muted, .. } = self.deriver;
+        is_muted.store(false, Ordering::Relaxed);
         stepper.run(&self.feed.cut(ending), delivery)?;
         let (mut lines, mut rest) = (Vec::new(), &delivery.bytes[0][..]);
         while let (Ok(entry), Ok((now, json))) = (wire::take_word(&mut rest), take_event(&mut rest)) {

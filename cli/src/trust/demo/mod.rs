@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, ValueHint};
 use tappet::internal::connectors::OutputFormat;
-use tappet::internal::group::evidence::{self, deed, describe_gap, keep_proof, stage_text};
+use tappet::internal::group::evidence::{self, deed, describe_gap, is_loss, keep_proof, stage_text};
 use tappet::internal::group::file::{Layout, Role};
 use tappet::internal::group::protocol::{Accepted, ConsumerNotice, Edit, Proof, RuleId, Stage};
 use tappet::internal::group::{Consumer, REPLAY_TIME, soonest_change};
@@ -68,6 +68,7 @@ struct Findings {
     results: Vec<Accepted>,
     proofs: Vec<Proof>,
     gaps: u64,
+    has_losses: bool,
 }
 
 fn tell(label: &str, message: &str) {
@@ -89,7 +90,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
         None => {
             EXAMPLE.iter().try_for_each(|(name, text)| fs::write(temporary.path().join(name), text))?;
             let [program, sample] = EXAMPLE.map(|(name, _)| temporary.path().join(name));
-            tell("example", "four sensors each report on two boilers, and the rule takes the median of their medians");
+            tell("example", "four sensors each report on two boilers, and the rule takes the median over the sensors");
             (program, vec![sample], if arguments.faulty.is_empty() { &EXAMPLE_FAULTS[..] } else { &arguments.faulty })
         }
     };
@@ -118,7 +119,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     let printed = output::print(&lines, plan.outputs(), arguments.output_format);
     conclude(&group, &findings, arguments.keep.as_deref())?;
     printed?;
-    Ok(ExitCode::from(if findings.gaps > 0 {
+    Ok(ExitCode::from(if findings.has_losses {
         FAILED
     } else if rejects.0 > 0 {
         REJECTED
@@ -132,11 +133,19 @@ fn start(folder: &Path, cast: &Cast, recording: &Recording) -> Result<LocalGroup
     let others = (2..).take(cast.consumers.len()).map(|number| format!("consumer{number}"));
     // A state-sync message lists a whole context, and must fit in a frame.
     let events_max = ((1 << 24) / producers).min(1 << 22);
+    // No clock frees what a replay's member holds, so one that waited at a limit would wait for ever.
+    let limits = [
+        ("context_events_max", events_max as u64),
+        ("synchronisations_max", 1 << 20),
+        ("producer_bytes_max", 1 << 40),
+        ("index_bytes_max", 1 << 40),
+        ("consumer_bytes_max", 1 << 40),
+    ];
     let layout = Layout {
         faults,
         producers: recording.shares.iter().map(|(name, _)| name.clone()).collect(),
         consumers: others.chain(cast.meddles.then(|| MEDDLER.to_owned())).collect(),
-        settings: vec![("context_events_max".to_owned(), events_max.to_string())],
+        settings: limits.map(|(name, limit)| (name.to_owned(), limit.to_string())).into(),
         hosts: Vec::new(),
     };
     let mut group = LocalGroup::create(folder, layout)?;
@@ -175,13 +184,21 @@ fn listen(group: &mut LocalGroup, consumer: &mut Consumer) -> Result<Findings, F
                 ConsumerNotice::Settled { until, .. } => is_settled = until == i64::MAX,
                 ConsumerNotice::Misbehaviour(proof) => findings.proofs.push(proof),
                 other => {
-                    findings.gaps +=
-                        describe_gap(&group.file, &other).inspect(|gap| console::warning(gap)).iter().len() as u64
+                    findings.has_losses |= is_loss(&other);
+                    if let Some(gap) = describe_gap(&group.file, &other) {
+                        console::warning(&gap);
+                        findings.gaps += 1;
+                    }
                 }
             }
         }
-        if checked.elapsed() > Duration::from_millis(200) {
+        if checked.elapsed() > Duration::from_secs(1) {
             group.check()?;
+            if group.status()?.replicas.iter().any(|replica| replica.counters.get("rules_stopped") > Some(&0)) {
+                return Err(Failure::Failed(
+                    "the replicas have stopped the rule, as a context took too long".to_owned(),
+                ));
+            }
             checked = Instant::now();
         }
     }
