@@ -1,6 +1,7 @@
 //! Byzantine mode with real processes.
 
 mod demo;
+mod fixture;
 mod operating;
 #[path = "../support/mod.rs"]
 mod support;
