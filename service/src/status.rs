@@ -55,6 +55,8 @@ pub struct ProgramStatus {
     pub outputs_per_second: f64,
     /// By kind: `malformed`, `invalid`, `late`, `early` and `fault`.
     pub rejects: BTreeMap<String, u64>,
+    /// The events that ran after the clock had passed them.
+    pub overtaken_events: u64,
     /// The events that wait to be put in order.
     pub held_events: u64,
     pub keys: u64,

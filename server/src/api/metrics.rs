@@ -130,6 +130,7 @@ impl Samples {
         self.add(program, "tappet_program_version", Level(status.version), "One more for each replacement.");
         self.add(program, "tappet_events", Count(status.events), "Events that entered the sequence.");
         self.add(program, "tappet_outputs", Count(status.outputs), "Events written.");
+        self.add(program, "tappet_overtaken_events", Count(status.overtaken_events), "Events that ran out of turn.");
         self.add(program, "tappet_held_events", Level(status.held_events), "Events that wait to be put in order.");
         self.add(program, "tappet_keys", Level(status.keys), "Instances of machines.");
         self.add(program, "tappet_state_bytes", Level(status.state_bytes), "The size of the state.");

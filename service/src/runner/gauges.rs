@@ -76,6 +76,12 @@ impl Gauges {
         }
     }
 
+    pub fn overtake(listed: &Listed, events: u64) {
+        if events > 0 {
+            lock(&listed.status).overtaken_events += events;
+        }
+    }
+
     /// The engine knows more than it did.
     pub fn stir(&mut self) {
         self.has_run = true;

@@ -81,7 +81,9 @@ impl Running {
     }
 
     pub fn run(&mut self, calls: &[Call], round: &Round<'_>, bench: &mut Bench<'_>) -> Result<(), Trouble> {
+        let overtaken = self.sequencer.overtaken_events();
         calls.iter().try_for_each(|call| self.make(call))?;
+        Gauges::overtake(&self.listed, self.sequencer.overtaken_events() - overtaken);
         let mut batches: Vec<_> = std::iter::from_fn(|| self.sequencer.next_batch()).collect();
         batches.iter_mut().for_each(|batch| batch.due.first = round.taken);
         let doom = self.doom.as_ref();

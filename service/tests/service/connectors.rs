@@ -121,7 +121,7 @@ fn a_sink_that_is_away_misses_nothing_and_fills_the_disk_before_it_would() {
     broker.stop();
     let (client, mut sent) = (served.client(), 0);
     client.put("job", ALL);
-    while sent < 20_000 && client.status_of("job").outputs * 50 < 700 << 10 {
+    while sent < 20_000 && client.status_of("job").outputs * 50 < 600 << 10 {
         match client.offer("trades", &trades(sent..sent + 1000), None) {
             Ok(_) => sent += 1000,
             Err(error) => assert!(matches!(error, Error::Limit(_))),

@@ -126,3 +126,15 @@ fn a_gap_after_a_post_with_more_to_follow_is_not_silence_until_the_sender_is_giv
     served.config.sender_patience = Duration::from_millis(50);
     wait_for_output(&served.restart(), 0);
 }
+
+#[test]
+fn an_event_that_another_stream_has_passed_runs_and_is_counted() {
+    let served = Served::new();
+    let client = served.client();
+    client.put("job", "input others: Trade\noutput all = merge(trades, others)");
+    client.send(&trades(5..7));
+    until(|| client.outputs("job") == trades(5..7));
+    client.offer("others", &trades(0..3), None).unwrap();
+    until(|| client.outputs("job").lines().count() == 5);
+    assert_eq!((client.outputs("job"), client.status_of("job").overtaken_events), (trades(5..7) + &trades(0..3), 3));
+}
