@@ -9,6 +9,7 @@ pub mod feed;
 pub mod game;
 pub mod harness;
 mod load;
+pub mod monitoring;
 mod name;
 pub mod out;
 pub mod plot;

@@ -1,5 +1,6 @@
 //! `tappet bench`: generates a workload, and measures Tappet beside its baselines.
 
+mod monitoring;
 mod service;
 mod transfer;
 
@@ -133,20 +134,22 @@ enum Other {
     Transfer(transfer::Arguments),
     /// Measure `tappet serve`: throughput, deployment, many programs, and a soak
     Service(service::Arguments),
+    /// Run programs with and without the meters that the studio and `/metrics` read
+    Monitoring(monitoring::Arguments),
     /// Run a group of four replica processes, beside one that orders every batch of events
     Trust(crate::trust::bench::Arguments),
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
-    if let Some(Other::Service(arguments)) = &arguments.other {
-        return service::main(arguments);
-    }
-    if let Some(Other::Trust(arguments)) = &arguments.other {
-        warn_of_debug_build();
-        return crate::trust::bench::main(arguments);
-    }
-    if let Some(Other::Transfer(arguments)) = &arguments.other {
-        return transfer::main(arguments);
+    match &arguments.other {
+        Some(Other::Monitoring(arguments)) => return monitoring::main(arguments),
+        Some(Other::Service(arguments)) => return service::main(arguments),
+        Some(Other::Transfer(arguments)) => return transfer::main(arguments),
+        Some(Other::Trust(arguments)) => {
+            warn_of_debug_build();
+            return crate::trust::bench::main(arguments);
+        }
+        None => {}
     }
     let workload = arguments.workload.expect("it is required");
     let events = arguments.events.map_or(workload.usual_events, NonZeroU64::get);

@@ -109,3 +109,10 @@ fn settings_are_compared_plotted_and_projected() {
     assert!(scratch.read("trade.svg").contains(">workers 1, slices 3<"));
     scratch.tappet("bench join --zipf").exits(2).says("`--zipf` does not apply to `join`");
 }
+
+#[test]
+fn monitoring_is_measured_on_copies_that_agree() {
+    let objects = objects(Scratch::new("").tappet("bench monitoring --events 2000 --batch 100 --json"));
+    assert!(objects.iter().map(|object| &object["workload"]).eq(["window", "logins", "join", "trivia"].iter()));
+    assert!(objects.iter().all(|object| object["ratio"].as_f64() > Some(0.0)));
+}

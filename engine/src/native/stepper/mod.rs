@@ -75,6 +75,7 @@ pub struct Stepper {
     seed: u64,
     last: Step,
     has_failed: bool,
+    is_metering: bool,
 }
 
 // SAFETY: every pointer in the slices and contexts is to memory that this stepper owns or that `native` keeps
@@ -118,6 +119,7 @@ impl Stepper {
             seed,
             last: Step::START,
             has_failed: false,
+            is_metering: true,
         })
     }
 
@@ -153,7 +155,7 @@ impl Stepper {
         chunks: &mut Vec<Chunk>,
         scratch: &mut Scratch,
     ) -> Result<(), RunError> {
-        let (room, began) = (self.room(), Instant::now());
+        let (room, began) = (self.room(), self.is_metering.then(Instant::now));
         let (plan, context, meter) = (&self.native.plan, &mut self.contexts[stage], &mut self.meters[stage]);
         let is_its = |chunk: &mut Chunk| chunk.edge != FAULTS && plan.edges[chunk.edge].to.stage() == Some(stage);
         let taken: Vec<Chunk> = chunks.extract_if(.., is_its).collect();
@@ -167,7 +169,9 @@ impl Stepper {
             let parts: Vec<_> = taken.iter().map(|chunk| chunk.as_part(plan)).collect();
             let events = scratch.orderer.order(&parts, header.entries.clone());
             self.state.with_dependent_mut(|stages, slices| {
-                meter.sample_keys(&stages.borrow_dependent()[stage - 1], &events);
+                if self.is_metering {
+                    meter.sample_keys(&stages.borrow_dependent()[stage - 1], &events);
+                }
                 slices[stage - 1].run(context, &events, header.last, header.ending == Some(Ending::Finish));
             });
             events.len()
@@ -176,7 +180,9 @@ impl Stepper {
         scratch.close_lanes(context);
         taken.into_iter().for_each(|chunk| scratch.give_back(chunk.rows));
         meter.state_bytes += bytes;
-        meter.note_batch(events, batch.due.first, began);
+        if let Some(began) = began {
+            meter.note_batch(events, batch.due.first, began);
+        }
         context.failure.take().map_or(Ok(()), Err)
     }
 
@@ -259,6 +265,11 @@ impl Stepper {
         let keys = [0].into_iter().chain(self.state.borrow_dependent().iter().map(Slice::key_count));
         let stages = self.native.plan.stages.iter().zip(&self.meters).zip(keys);
         stages.map(|((stage, meter), keys)| meter.read(stage, keys)).collect()
+    }
+
+    /// While it is off, the meters count only keys and bytes of state.
+    pub fn set_metering(&mut self, is_on: bool) {
+        self.is_metering = is_on;
     }
 
     pub fn restart_meters(&mut self) {
