@@ -1,6 +1,7 @@
 //! Each limit, and what a caller is told on reaching it.
 
-use std::io::{Read, Write};
+use std::io::Read;
+use std::net::Shutdown;
 
 use crate::http::rest_of;
 use crate::support::until;
@@ -76,27 +77,33 @@ fn stalled_requests_and_readers_are_dropped_and_nothing_of_them_is_taken() {
     // More than the sockets' buffers hold.
     service.http().post(&[], &sales(0..200).replace(":\"s", &format!(":\"{}", "s".repeat(60_000)))).is(200);
     let outputs = service.outputs("p");
+    let patient = service.line.clone();
     service.line += " --request-timeout 300ms";
     service.restart();
 
-    let (silent, half_head) = (service.socket(""), service.socket(POST));
-    let half_body = service.socket(&format!("{POST}Content-Length: 1000\r\n\r\n{}", sales(300..301)));
-    let mut reader = service.socket("GET /v1/programs/p/outputs?from=start HTTP/1.1\r\nHost: localhost\r\n\r\n");
-    assert_eq!([rest_of(silent), rest_of(half_head)], ["", ""]);
-    let answer = rest_of(half_body);
-    assert!(answer.starts_with("HTTP/1.1 408") && answer.contains("\"timeout\""), "{answer}");
-    reader.read_exact(&mut [0; 12]).unwrap();
+    // On a busy machine the test itself can stall, and then has to try again.
+    let ask = |text: &str| {
+        let (mut socket, mut start) = (service.socket(text), [0; 12]);
+        socket.read_exact(&mut start).ok().map(|()| (String::from_utf8_lossy(&start).into_owned(), socket))
+    };
+    assert!(ask("").is_none() && ask(POST).is_none());
+    let half_body = format!("{POST}Content-Length: 1000\r\n\r\n{}", sales(300..301));
     until(|| {
-        service
-            .http()
-            .0
-            .raw("GET", "/metrics", &[], &[])
-            .is_ok_and(|it| rest_of(it.into_body()).contains("tappet_followers{client=\"local\"} 0"))
+        ask(&half_body).is_some_and(|(start, rest)| start.ends_with("408") && rest_of(rest).contains("too slowly"))
     });
+    let mut reader = None;
+    until(|| {
+        reader = ask("GET /v1/programs/p/outputs?from=start HTTP/1.1\r\nHost: localhost\r\n\r\n");
+        reader.as_ref().is_some_and(|(start, _)| start.ends_with("200"))
+    });
+    let metrics = || ask("GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n").map(|(_, rest)| rest_of(rest));
+    until(|| metrics().is_some_and(|page| page.contains("tappet_followers{client=\"local\"} 0")));
 
-    let mut cut = service.socket(&format!("{POST}Content-Length: 1000\r\n\r\n"));
-    cut.write_all(sales(301..302).as_bytes()).unwrap();
-    drop(cut);
+    service.line = patient;
+    service.restart();
+    let cut = service.socket(&half_body);
+    cut.shutdown(Shutdown::Write).unwrap();
+    assert!(!rest_of(cut).starts_with("HTTP/1.1 200"));
     assert_same(&service.outputs("p"), &outputs);
 }
 

@@ -95,11 +95,12 @@ pub async fn sequence(context: Context, asking: Asking) -> Result<Response, Refu
 async fn answer(feed: Feed, context: Context, asking: Asking) -> Result<Response, Refusal> {
     let (State(api), Extension(caller), Extension(stopping)) = context;
     let Asking { account, program, output, start, follow } = asking;
-    let leave = Leave { guard: api.guard.clone(), caller, stopping, _place: account.add_follower()? };
+    let leave = || account.add_follower().map(|_place| Leave { guard: api.guard.clone(), caller, stopping, _place });
     let open = |start| account.client.follow(&program, feed, output.as_deref(), start);
     if follow {
-        return Ok(events(open(start)?, leave));
+        return Ok(events(open(start)?, leave()?));
     }
+    let leave = leave()?;
     account.catch_up().await?;
     Ok(download(open(start)?, open(Start::Next)?.position(), leave))
 }
