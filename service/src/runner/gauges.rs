@@ -1,4 +1,4 @@
-//! Keeps a program's status: its counts after each batch, and the rest now and then.
+//! Keeps a program's status: its counts and clock after each batch, and the rest now and then.
 
 use std::time::{Duration, Instant};
 
@@ -30,6 +30,10 @@ pub struct Gauges {
     had_run: bool,
 }
 
+fn clock_text(last: Step) -> Option<String> {
+    (last.now != Step::START.now).then(|| time_text(last.now))
+}
+
 fn percentiles(microseconds: &Histogram<u64>) -> Option<Percentiles> {
     let at = |quantile| microseconds.value_at_quantile(quantile) as f64 / 1e6;
     let read =
@@ -59,6 +63,7 @@ impl Gauges {
     pub fn count(&mut self, listed: &Listed, batch: &Batch, delivery: &Delivery) {
         let (mut status, events) = (lock(&listed.status), batch.events() as u64);
         status.events += events;
+        status.now = clock_text(batch.last);
         status.outputs += delivery.written.iter().sum::<u64>();
         for alike in delivery.rejects.chunk_by(|a, b| a.kind == b.kind) {
             *status.rejects.entry(alike[0].kind.to_string()).or_default() += alike.len() as u64;
@@ -98,7 +103,7 @@ impl Gauges {
         let (events, outputs) = std::mem::replace(&mut self.counts, (status.events, status.outputs));
         status.events_per_second = (status.events - events) as f64 / seconds;
         status.outputs_per_second = (status.outputs - outputs) as f64 / seconds;
-        status.now = (last.now != Step::START.now).then(|| time_text(last.now));
+        status.now = clock_text(last);
         status.keys = meters.iter().map(|meter| meter.keys).sum();
         status.state_bytes = engine.state_bytes();
         status.latency = percentiles(&self.latency).or(status.latency);

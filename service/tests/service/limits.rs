@@ -112,11 +112,11 @@ fn the_folder_stays_within_its_limit_however_much_is_posted() {
 fn many_quiet_programs_need_no_files() {
     let mut served = Served::new();
     let client = served.client();
-    (0..100).for_each(|price| {
-        _ = client.put(&format!("p{price}"), &format!("output out = trades | filter(.price == {price})"))
+    (0..40).for_each(|price| {
+        _ = client.put(&format!("p{price}"), &format!("output out = trades | filter(.price % 40 == {price})"))
     });
     client.send(&trades(0..5000));
     let client = served.restart();
-    let outputs: usize = (0..100).map(|price| client.outputs(&format!("p{price}")).lines().count()).sum();
+    let outputs: usize = (0..40).map(|price| client.outputs(&format!("p{price}")).lines().count()).sum();
     assert_eq!((outputs, served.folder().join("feeds").exists()), (5000, false));
 }

@@ -194,12 +194,12 @@ fn the_status_counts_events_rejects_and_keys() {
     let text = format!("{}junk\n{}{}", trades(1..100), trade(0, "S0", 1), trade(100, "hot", 1).repeat(20_000));
     client.send(&text);
     client.settle();
+    assert_eq!(client.status_of("totals").now.as_deref(), Some("2024-01-01T00:00:00.100Z"));
     until(|| client.status_of("totals").stages.get(1).is_some_and(|stage| stage.events == 20_099));
     let (status, program) = (client.status(), client.status_of("totals"));
     assert_eq!((status.streams[0].posts, status.streams[0].bytes, status.lag_bytes), (1, text.len() as u64, 0));
     assert_eq!((program.events, program.outputs, program.keys), (20_099, 20_099, 8));
     assert_eq!(Vec::from_iter(program.rejects), [("late".to_owned(), 1), ("malformed".to_owned(), 1)]);
-    assert_eq!(program.now.as_deref(), Some("2024-01-01T00:00:00.100Z"));
     assert!(program.state_bytes > 0 && program.latency.is_some() && program.stages[1].latency.is_some());
     assert_eq!(program.stages[1].hot_keys[0].key, r#"{"symbol":"hot"}"#);
     until(|| client.status_of("totals").events_per_second == 0.0);
