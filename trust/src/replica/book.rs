@@ -236,6 +236,14 @@ fn run<'a>(runs: &'a mut BTreeMap<u64, Run>, rules: &mut dyn Rules, owner: Party
     })
 }
 
+/// A key's events lie far apart. Read in one tight loop their cache misses overlap, which in a rule's loop they do not.
+fn warm(members: &[&Entry]) {
+    let ends = |Entry { event, .. }: &Entry| {
+        event.time as u8 ^ event.body.first().unwrap_or(&0) ^ event.body.last().unwrap_or(&0)
+    };
+    std::hint::black_box(members.iter().fold(0, |sum, entry| sum ^ ends(entry)));
+}
+
 fn evaluate<'a>(
     rule: &mut dyn Rule,
     revision: &Revision,
@@ -258,6 +266,7 @@ fn evaluate<'a>(
     scratch.clear();
     let has_trigger = |trigger| members.binary_search_by_key(&trigger, |entry| entry.event.place()).is_ok();
     if opened && context.trigger.is_none_or(has_trigger) {
+        warm(&members);
         rule.derive(context, &members.iter().map(|entry| &entry.event).collect::<Vec<_>>(), scratch);
     }
     if rule.is_stopped() {

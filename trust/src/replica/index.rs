@@ -25,6 +25,8 @@ type Keys = std::collections::HashMap<Bytes, usize>;
 struct Lane {
     key: Bytes,
     positions: VecDeque<u64>,
+    /// One past the last of them. Reading it from the queue would cost a cache miss for each event.
+    end: u64,
     last_window_end: Option<Time>,
 }
 
@@ -124,8 +126,9 @@ impl Index {
                 lane
             }
         };
-        let positions = &mut self.lanes[lane].positions;
-        if positions.back() < Some(&position) {
+        let Lane { positions, end, .. } = &mut self.lanes[lane];
+        if position >= *end {
+            *end = position + 1;
             positions.push_back(position);
             self.ages.push_back(lane);
             self.held_bytes += MEMBER_COST;
