@@ -38,6 +38,15 @@ fn kind_of(ty: &Type) -> u8 {
     scalars.iter().position(|scalar| scalar == ty).map_or_else(other, |kind| kind as u8)
 }
 
+/// The input as a producer reads it, whose data need not say who the producer is.
+pub fn as_produced(spec: &InputSpec) -> InputSpec {
+    let mut spec = spec.clone();
+    if let Some(index) = spec.event.field_index(PRODUCER).filter(|&index| spec.event.fields()[index].ty == Type::Text) {
+        spec.fields[index].default.get_or_insert(Value::text(""));
+    }
+    spec
+}
+
 /// The name of a body's stream, and its fields.
 pub fn split(body: &[u8]) -> Option<(&[u8], &[u8])> {
     let (&length, rest) = body.split_first()?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use tappet_events::time::{DAY, SECOND};
+use tappet_events::time::{DAY, MINUTE, SECOND};
 use tappet_trust::Now;
 
 use crate::file::{Clock, GroupFile};
@@ -21,6 +21,16 @@ fn nanoseconds(duration: Duration) -> i64 {
 impl Clock {
     fn time(self) -> i64 {
         if self == Clock::Wall { wall_time() } else { REPLAY_TIME }
+    }
+
+    /// A later event has a wrong date.
+    pub fn latest_event(self) -> i64 {
+        if self == Clock::Wall { wall_time().saturating_add(5 * MINUTE) } else { i64::MAX }
+    }
+
+    /// A mark binds its producer for ever, so none passes the present but the one that is meant to end it.
+    pub fn safe_mark(self, mark: i64) -> i64 {
+        if self == Clock::Wall && mark != i64::MAX { mark.min(wall_time()) } else { mark }
     }
 }
 

@@ -40,14 +40,17 @@ pub fn rule_title(file: &GroupFile, rule: &RuleId) -> String {
 }
 
 pub fn context_title(file: &GroupFile, rule: &RuleId, context: &Context) -> String {
-    format!("a context of `{}` from {} to {}", rule_title(file, rule), time_text(context.start), time_text(context.end))
+    // Only the program can read a key.
+    let name = &blake3::hash(&postcard::to_stdvec(context).expect("a context is plain data")).to_hex()[..8];
+    let (rule, start, end) = (rule_title(file, rule), time_text(context.start), time_text(context.end));
+    format!("context {name} of `{rule}`, from {start} to {end}")
 }
 
 /// What a consumer has gone without, if that is what the notice says.
 pub fn describe_gap(file: &GroupFile, notice: &ConsumerNotice) -> Option<String> {
     match notice {
         ConsumerNotice::Unconfirmed { rule, context, doubt } => {
-            Some(format!("{} is unconfirmed: {doubt}", context_title(file, rule, context)))
+            Some(format!("{}, is unconfirmed: {doubt}", context_title(file, rule, context)))
         }
         ConsumerNotice::Missed { rule, after, until } => {
             let (rule, after, until) = (rule_title(file, rule), time_text(*after), time_text(*until));

@@ -30,6 +30,8 @@ pub struct Sent {
     pub events: u64,
     /// They were older than its own mark, or than what the replicas had sealed.
     pub late: u64,
+    /// They were too far ahead of the clock, and were not sent.
+    pub early: u64,
     pub too_large: u64,
 }
 
@@ -154,7 +156,9 @@ impl Worker {
                 Command::Events(events, mark) => {
                     bytes += events.len() - done;
                     let is_pushed = self.push(events, &mut done);
-                    mark.filter(|_| is_pushed).into_iter().for_each(|time| self.core.mark(time));
+                    mark.filter(|_| is_pushed)
+                        .into_iter()
+                        .for_each(|time| self.core.mark(self.file.tuning.clock.safe_mark(time)));
                     is_pushed
                 }
                 Command::Filter(from, program, outcome) => {
@@ -180,13 +184,14 @@ impl Worker {
 
     /// False if the rest must wait.
     fn push(&mut self, events: &[u8], done: &mut usize) -> bool {
-        let mut rest = &events[*done..];
+        let (mut rest, latest) = (&events[*done..], self.file.tuning.clock.latest_event());
         while let Ok((time, body)) = take_event(&mut rest) {
-            match self.core.push(time, body) {
-                Ok(()) => self.sent.events += 1,
-                Err(PushError::Full) => return false,
-                Err(PushError::Late) => self.sent.late += 1,
-                Err(PushError::TooLarge) => self.sent.too_large += 1,
+            match (time <= latest).then(|| self.core.push(time, body)) {
+                None => self.sent.early += 1,
+                Some(Ok(())) => self.sent.events += 1,
+                Some(Err(PushError::Full)) => return false,
+                Some(Err(PushError::Late)) => self.sent.late += 1,
+                Some(Err(PushError::TooLarge)) => self.sent.too_large += 1,
             }
             *done = events.len() - rest.len();
         }

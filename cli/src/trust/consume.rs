@@ -14,13 +14,13 @@ use tappet::internal::group::protocol::{Accepted, ConsumerNotice};
 use tappet::internal::group::rule::{Line, read_lines};
 use tappet::internal::group::{Consumer, wall_time};
 
-use super::input::Rejects;
+use super::input::Warnings;
 use super::{MemberFlags, MetricsFlag, faults};
 use crate::failure::{FAILED, Failure, Outcome, REJECTED};
 use crate::{console, values};
 
 /// After this long with no word of a rule, its name may well be misspelt.
-const SILENCE_MAX: Duration = Duration::from_secs(10);
+const SILENCE_MAX: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -56,7 +56,7 @@ pub struct Arguments {
 }
 
 /// The events of these results, in the order that a run would write them.
-pub fn in_order(results: &[Accepted], rejects: &mut Rejects) -> Result<Vec<Line>, Failure> {
+pub fn in_order(results: &[Accepted], rejects: &mut Warnings) -> Result<Vec<Line>, Failure> {
     let mut lines = Vec::new();
     for accepted in results {
         accepted.claim.cut.then(|| rejects.add(CUT));
@@ -84,14 +84,18 @@ pub fn main(arguments: &Arguments) -> Outcome {
     open.iter().try_for_each(|rule| consumer.watch(rule.clone())).map_err(Failure::Usage)?;
     arguments.faulty.into_iter().for_each(|fault| consumer.misbehave(fault.into()));
     arguments.metrics.serve(consumer.board())?;
+    if let Some(folder) = &arguments.certificates {
+        let made = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+        made.map_err(|error| Failure::Usage(format!("cannot write into {}: {error}", folder.display())))?;
+    }
     let end = match arguments.until {
         Some(Until::Time(time)) => time,
         Some(Until::After(span)) => wall_time().saturating_add(span),
         None => i64::MAX,
     };
     let mut left = arguments.limit.map_or(usize::MAX, |limit| limit.get() as usize);
-    let (mut rejects, mut has_losses, mut is_cut_off) = (Rejects::default(), false, false);
-    let (began, mut unheard) = (Instant::now(), open.clone());
+    let (mut rejects, mut has_losses, mut is_cut_off) = (Warnings::default(), false, false);
+    let (began, mut unheard, mut gaps) = (Instant::now(), open.clone(), Warnings::default());
     while !open.is_empty() {
         let mut results = Vec::new();
         for notice in consumer.poll(Duration::from_secs(1)).map_err(Failure::Failed)? {
@@ -105,7 +109,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
                     console::warning(&keep_proof(&file, &state.join("proofs"), &proof))
                 }
                 other => {
-                    describe_gap(&file, &other).inspect(|gap| console::warning(gap));
+                    describe_gap(&file, &other).inspect(|gap| gaps.add(gap));
                     has_losses |= is_loss(&other);
                 }
             }
@@ -140,7 +144,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     }
     Ok(ExitCode::from(if has_losses {
         FAILED
-    } else if rejects.0 > 0 {
+    } else if rejects.count > 0 {
         REJECTED
     } else {
         0

@@ -9,7 +9,7 @@ use tappet::internal::events::{Disorder, InputSpec, Row};
 use tappet::internal::group::body::Codec;
 use tappet::internal::{Options, Source, connectors, ir};
 
-use crate::console::{self, counted};
+use crate::console::{self, grouped};
 use crate::failure::Failure;
 use crate::reading::{self, ReadFlags};
 use crate::run::routes;
@@ -42,17 +42,19 @@ pub struct Event<'a> {
     pub producer: Option<&'a [u8]>,
 }
 
-/// Counts what is rejected, and shows the first few.
+/// Counts warnings of one kind, and shows the first few.
 #[derive(Default)]
-pub struct Rejects(pub u64);
+pub struct Warnings {
+    pub count: u64,
+}
 
-impl Rejects {
+impl Warnings {
     pub fn add(&mut self, cause: &str) {
-        self.0 += 1;
-        if self.0 <= SHOWN_MAX {
+        self.count += 1;
+        if self.count <= SHOWN_MAX {
             console::warning(cause);
-        } else if self.0.is_power_of_two() {
-            console::warning(&format!("{} so far; the latest: {cause}", counted(self.0, "reject")));
+        } else if self.count.is_power_of_two() {
+            console::warning(&format!("{} such warnings so far; the latest: {cause}", grouped(self.count)));
         }
     }
 }
@@ -89,7 +91,7 @@ impl Reader {
     }
 
     /// Waits for some events, and calls `each` with them. Gives the clock after them, or none at the end.
-    pub fn read(&mut self, rejects: &mut Rejects, mut each: impl FnMut(Event<'_>)) -> Result<Option<i64>, Failure> {
+    pub fn read(&mut self, rejects: &mut Warnings, mut each: impl FnMut(Event<'_>)) -> Result<Option<i64>, Failure> {
         let Some(batch) = self.next_batch()? else { return Ok(None) };
         self.progress.iter().flat_map(|source| source.take_notices()).for_each(|notice| console::warning(&notice));
         batch.rejects.iter().for_each(|(_, reject)| rejects.add(&reject.to_string()));

@@ -7,12 +7,13 @@ use std::{fs, iter, thread};
 
 use clap::{Args, ValueHint};
 use tappet::internal::events::time::time_text;
+use tappet::internal::group::body::as_produced;
 use tappet::internal::group::file::Role;
 use tappet::internal::group::protocol::Settings;
 use tappet::internal::group::rule::{Plan, Sieve, Source, put_event, take_event};
 use tappet::internal::group::{Producer, ProducerOptions};
 
-use super::input::{InputFlags, Reader, Rejects};
+use super::input::{InputFlags, Reader, Warnings};
 use super::rules::ChangeFlags;
 use super::{MemberFlags, compile_rule, faults, ok};
 use crate::console::{self, counted, grouped};
@@ -127,13 +128,13 @@ pub fn main(arguments: &Arguments) -> Outcome {
     let plan = Plan::new(&Source::new(recipe));
     let inputs = tappet::internal::executable(&program).program().inputs.iter().enumerate();
     let inputs = inputs.filter(|(input, _)| !plan.as_ref().is_ok_and(|plan| plan.is_outside(*input)));
-    let specs: Vec<_> = inputs.map(|(_, input)| input.spec.clone()).collect();
+    let specs: Vec<_> = inputs.map(|(_, input)| as_produced(&input.spec)).collect();
     if specs.is_empty() {
         return Err(Failure::Usage(format!("{} has no `input`", arguments.program.display())));
     }
     let filter =
         arguments.filter.then(|| PreFilter::new(plan.as_ref().map_err(|cause| Failure::Usage(cause.clone()))?));
-    let (mut filter, mut rejects) = (filter.transpose()?, Rejects::default());
+    let (mut filter, mut rejects) = (filter.transpose()?, Warnings::default());
     let mut reader = Reader::open(&arguments.input, &arguments.input.input, &specs, arguments.follow)?;
     let (mut producer, mut events) = (start()?, Vec::new());
     while let Some(clock) = reader.read(&mut rejects, |event| put_event(event.time, event.body, &mut events))? {
@@ -146,14 +147,19 @@ pub fn main(arguments: &Arguments) -> Outcome {
 
     let dropped = filter.map(|filter| format!(", and filtered out {}", grouped(filter.dropped))).unwrap_or_default();
     console::say(&format!("`{}` sent {}{dropped}", member.name, counted(sent.events, "event")));
-    if sent.late > 0 {
-        let hint = "for old events, give the group `clock = \"replay\"`; for slow ones, a longer `grace`";
-        console::warning(&format!("{} came after their time was sealed\n{hint}", counted(sent.late, "event")));
+    let late = "the time is already sealed, or marked by an earlier run of this producer, as all time is by `--last`\n\
+                for old events, give the group `clock = \"replay\"`; for slow ones, a longer `grace`";
+    let too_large = format!("an event has at most {} bytes", Settings::EVENT_BYTES_MAX);
+    let losses = [
+        (sent.late, late),
+        (sent.early, "the time is over five minutes ahead of the clock"),
+        (sent.too_large, &too_large),
+    ];
+    for (count, cause) in losses.into_iter().filter(|(count, _)| *count > 0) {
+        console::warning(&format!("dropped {}: {cause}", counted(count, "event")));
+        rejects.count += count;
     }
-    if sent.too_large > 0 {
-        console::warning(&format!("{} had over {} bytes", counted(sent.too_large, "event"), Settings::EVENT_BYTES_MAX));
-    }
-    Ok(if rejects.0 + sent.late + sent.too_large == 0 { ExitCode::SUCCESS } else { ExitCode::from(REJECTED) })
+    Ok(if rejects.count == 0 { ExitCode::SUCCESS } else { ExitCode::from(REJECTED) })
 }
 
 /// Sends events that are in order of time, with marks, and then ends the producer for ever.

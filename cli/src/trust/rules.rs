@@ -13,7 +13,7 @@ use tappet::internal::group::protocol::Edit;
 use tappet::internal::group::rule::{Plan, put_event};
 use tappet::internal::group::{Consumer, soonest_change, wall_time};
 
-use super::input::{InputFlags, Reader, Rejects};
+use super::input::{InputFlags, Reader, Warnings};
 use super::{MemberFlags, compile_rule, ok};
 use crate::console::{self, counted};
 use crate::failure::{Failure, Outcome};
@@ -122,7 +122,7 @@ impl Deploy {
     fn outside_state(&self, plan: &Plan) -> Result<Vec<u8>, Failure> {
         let outside = plan.inputs().iter().enumerate().filter(|(input, _)| plan.is_outside(*input));
         let specs: Vec<_> = outside.map(|(_, spec)| spec.clone()).collect();
-        let (mut state, mut rejects) = (Vec::new(), Rejects::default());
+        let (mut state, mut rejects) = (Vec::new(), Warnings::default());
         match (specs.first(), self.outside.input.is_empty()) {
             (None, true) => {}
             (None, false) => {
@@ -138,7 +138,7 @@ impl Deploy {
                 while reader.read(&mut rejects, &mut add)?.is_some() {}
             }
         }
-        match rejects.0 {
+        match rejects.count {
             0 => Ok(state),
             count => Err(Failure::Failed(format!(
                 "the outside state has {}, so nothing is changed",

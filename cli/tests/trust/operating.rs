@@ -34,7 +34,7 @@ fn replicas_that_are_killed_go_on_from_their_journals() {
     group.scratch.tappet("trust deploy p.flow --timeout 2m").exits(0).says("`consumer1/p` is in force");
     let mut consumer = group.scratch.start("trust consume p");
     let mut producer = group.scratch.start("trust produce p.flow --last --timeout 2m");
-    producer.feed(&[sale(0, 1), sale(1, 2)].concat());
+    producer.feed(&[sale(0, 1).replace("\"producer\":\"anybody\",", ""), sale(1, 2)].concat());
     until_lines(&mut consumer, 1);
 
     group.replicas[0].kill();
@@ -149,7 +149,7 @@ fn by_the_wall_clock_an_absent_producer_delays_results_only_by_the_grace() {
         .scratch
         .piped("trust produce old.flow --name absent", &sale(0, 1))
         .exits(3)
-        .says("came after their time was sealed");
+        .says("dropped 1 event: the time is already sealed");
 }
 
 #[test]
@@ -176,4 +176,19 @@ fn counters_are_served_and_noise_is_ignored() {
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
     until(|| agent.get(&url).call().unwrap().body_mut().read_to_string().unwrap().contains(sample));
     group.scratch.tappet("trust consume p --state elsewhere --metrics 0.0.0.0:0").exits(2).says("loopback only");
+    group
+        .scratch
+        .tappet("trust consume p --state elsewhere --certificates p.flow/c")
+        .exits(2)
+        .says("cannot write into");
+}
+
+#[test]
+fn one_wrong_date_does_not_disable_a_producer() {
+    let group =
+        Group::start(Scratch::new(TOTALS).with("now.flow", "input sales: { n: int } live"), "--setting grace=1h");
+    let wrong = sale(0, 1).replace("2024", "2200");
+    group.scratch.piped("trust produce p.flow", &wrong).exits(3).says("ahead of the clock");
+    group.scratch.piped("trust produce now.flow", "{\"n\":1}\n").exits(0).says("sent 1 event");
+    group.until_all("events", |events| events == 1);
 }

@@ -108,7 +108,10 @@ impl Deriver {
     pub fn derive(&mut self, with: &Surroundings<'_>, context: &Context, events: &[&Event]) -> Vec<Line> {
         let lines = self.own_lines(with, context, events).unwrap_or_else(|error| {
             self.loaded = None;
-            let text = format!("`{}` gave no result for a context: {error}", with.plan.outputs[self.part].name);
+            // Which key was running at the limit is not something that replicas need agree on.
+            let error = error.to_string();
+            let cause = error.split(" for key ").next().unwrap_or_default();
+            let text = format!("`{}` gave no result for a context: {cause}", with.plan.outputs[self.part].name);
             vec![Line { now: context.end, cause: Cause::Timer, output: None, text }]
         });
         if self.loaded.is_none() {
@@ -217,6 +220,10 @@ impl<'a> Pass<'a> {
     }
 
     fn add(&mut self, events: &[&Event]) {
+        // One key's bodies lie far apart. In a loop this short their cache misses overlap.
+        let ends = events.iter().filter_map(|event| Some(event.body.first()? ^ event.body.last()?));
+        std::hint::black_box(ends.fold(0, |all, byte| all ^ byte));
+        self.causes.reserve(events.len() + 1);
         for &&Event { time, producer, number, ref body } in events {
             self.add_outside(time);
             let name = self.with.producers.get(usize::from(producer)).map_or("", String::as_str);

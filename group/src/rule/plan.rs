@@ -56,7 +56,7 @@ impl Plan {
             outputs.push(OutputSpec { index, name: output.name.clone(), event });
         }
         let codecs = program.inputs.iter().map(|input| Codec::new(&input.spec)).collect::<Result<_, _>>()?;
-        let inputs = program.inputs.iter().map(|input| input.spec.clone()).collect();
+        let inputs = program.inputs.iter().map(|input| body::as_produced(&input.spec)).collect();
         Ok(Plan { parts, inputs, outputs, input_ends: source.input_ends, codecs, is_outside })
     }
 

@@ -129,3 +129,22 @@ fn a_rule_that_takes_too_long_is_stopped_and_others_go_on() {
     });
     assert_eq!((stopped, stops.recv()), ([true, false], Ok(Party::Consumer(0))));
 }
+
+#[test]
+fn no_time_that_a_producer_can_send_harms_a_replica() {
+    let text = format!(
+        "{INPUT}pattern P(e: stream) within 1h overlapping {{ x: e; not e if e.n < 0; emit {{ x.n }} }}
+         output each = a
+         output fixed = a | tumbling(7h, count())
+         output months = a | tumbling(month(\"Pacific/Kiritimati\"), count())
+         output hops = a | hopping(3h, 2h, count())
+         output before = a | sliding(1h, count())
+         output around = left_join(a, a, 1h)
+         output after = a | P()"
+    );
+    let (_, time, body) = encode(&Plan::new(&source(&text)).unwrap(), &record(1, 1));
+    let alone = deploy_and_send(&source(&text), Vec::new(), &[(0, time, body.clone())]).lines;
+    let times = [i64::MIN, i64::MIN + 1, time, i64::MAX - 1_000_000_000, i64::MAX - 2, i64::MAX - 1, i64::MAX];
+    let lines = deploy_and_send(&source(&text), Vec::new(), &times.map(|time| (0, time, body.clone()))).lines;
+    assert!(alone.len() >= 7 && lines.starts_with(&alone), "{lines:#?}");
+}

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 use tappet_events::Disorder;
 use tappet_events::time::time_text;
-use tappet_group::file::GroupFile;
+use tappet_group::file::{Clock, GroupFile};
 use tappet_group::protocol::{Identity, Settings};
 use tappet_group::rule::put_event;
 use tappet_group::{ProducerOptions, wall_time};
@@ -22,6 +22,7 @@ pub struct Producer {
     writers: Vec<EventWriter>,
     /// How far an event may be behind the latest. None if there is no limit.
     late: Option<i64>,
+    clock: Clock,
     mark: i64,
     reported_late: u64,
 }
@@ -36,7 +37,15 @@ impl Producer {
         });
         let options = ProducerOptions { timeout: TIMEOUT, fault: None };
         let inner = tappet_group::Producer::start(file, identity, options).map_err(Error)?;
-        Ok(Producer { inner, rule: rule.clone(), writers, late, mark: i64::MIN, reported_late: 0 })
+        Ok(Producer {
+            inner,
+            rule: rule.clone(),
+            writers,
+            late,
+            clock: file.tuning.clock,
+            mark: i64::MIN,
+            reported_late: 0,
+        })
     }
 
     /// Sends an event, which is read as by [`Run::send`](crate::Run::send). One without a time gets the present.
@@ -45,7 +54,7 @@ impl Producer {
     ///
     /// # Errors
     ///
-    /// If the event does not fit its input or is older than a mark, nothing is sent and the producer goes on.
+    /// If the event does not fit its input, is older than a mark or is far ahead, nothing is sent and the producer goes on.
     pub fn send(&mut self, input: &str, event: &(impl Serialize + ?Sized)) -> Result<(), Error> {
         let (index, plan) = (self.rule.input(input, false)?, &self.rule.plan);
         let row = self.writers[index].write(event).map_err(Error::new)?;
@@ -55,17 +64,22 @@ impl Producer {
         if time < self.mark {
             return Err(Error(format!("the event is late: this producer has marked {}", time_text(self.mark))));
         }
+        if time > self.clock.latest_event() {
+            return Err(Error::new("the event is over five minutes ahead of the clock"));
+        }
         if body.len() > Settings::EVENT_BYTES_MAX {
             return Err(Error(format!("an event has at most {} bytes", Settings::EVENT_BYTES_MAX)));
         }
         put_event(time, &body, &mut events);
-        self.mark = self.late.map_or(self.mark, |late| time.saturating_sub(late).max(self.mark));
+        self.mark = self.late.map_or(self.mark, |late| self.clock.safe_mark(time.saturating_sub(late)).max(self.mark));
         self.inner.send(events, Some(self.mark)).map_err(Error)
     }
 
     /// Promises that no more events will come from before `time`, so that replicas need not wait for `grace`.
+    ///
+    /// Unless the group replays, a time in the future stands for the present.
     pub fn mark(&mut self, time: SystemTime) -> Result<(), Error> {
-        self.mark = self.mark.max(time_ns(time).map_err(Error)?);
+        self.mark = self.mark.max(self.clock.safe_mark(time_ns(time).map_err(Error)?));
         self.inner.send(Vec::new(), Some(self.mark)).map_err(Error)
     }
 

@@ -20,7 +20,7 @@ use tappet::internal::group::{Consumer, REPLAY_TIME, soonest_change};
 use self::cast::{Cast, Fault};
 use self::recording::Recording;
 use super::faults::{self, describe};
-use super::input::{InputFlags, Rejects};
+use super::input::{InputFlags, Warnings};
 use super::local::{CONSUMER, LocalGroup, PATIENCE};
 use super::{compile_rule, consume};
 use crate::console::{self, counted, grouped};
@@ -67,7 +67,7 @@ pub struct Arguments {
 struct Findings {
     results: Vec<Accepted>,
     proofs: Vec<Proof>,
-    gaps: u64,
+    gaps: Warnings,
     has_losses: bool,
 }
 
@@ -95,7 +95,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
         }
     };
     let (mut source, plan) = compile_rule(&arguments.compile, &program)?;
-    let mut rejects = Rejects::default();
+    let mut rejects = Warnings::default();
     let earliest = (REPLAY_TIME + PATIENCE.as_nanos() as i64).saturating_add(plan.span());
     let recording = Recording::read(&arguments.input, &given, &plan, earliest, &mut rejects)?;
     let cast = Cast::new(faulty, recording.shares.len()).map_err(Failure::Usage)?;
@@ -121,7 +121,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     printed?;
     Ok(ExitCode::from(if findings.has_losses {
         FAILED
-    } else if rejects.0 > 0 {
+    } else if rejects.count > 0 {
         REJECTED
     } else {
         0
@@ -185,10 +185,7 @@ fn listen(group: &mut LocalGroup, consumer: &mut Consumer) -> Result<Findings, F
                 ConsumerNotice::Misbehaviour(proof) => findings.proofs.push(proof),
                 other => {
                     findings.has_losses |= is_loss(&other);
-                    if let Some(gap) = describe_gap(&group.file, &other) {
-                        console::warning(&gap);
-                        findings.gaps += 1;
-                    }
+                    describe_gap(&group.file, &other).inspect(|gap| findings.gaps.add(gap));
                 }
             }
         }
@@ -232,7 +229,11 @@ fn conclude(group: &LocalGroup, findings: &Findings, keep: Option<&Path>) -> Res
     let leaders = if view > 0 { ", after a change of leader" } else { "" };
     tell(
         "agreement",
-        &format!("{}{leaders}; {} unconfirmed", counted(synchronisations, "synchronisation"), grouped(findings.gaps)),
+        &format!(
+            "{}{leaders}; {} unconfirmed",
+            counted(synchronisations, "synchronisation"),
+            grouped(findings.gaps.count)
+        ),
     );
     if let Some(folder) = keep {
         let certificates = folder.join("certificates");

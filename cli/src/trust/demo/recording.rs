@@ -7,7 +7,7 @@ use tappet::internal::group::protocol::Settings;
 use tappet::internal::group::rule::{Plan, put_event};
 
 use crate::failure::Failure;
-use crate::trust::input::{InputFlags, Reader, Rejects};
+use crate::trust::input::{InputFlags, Reader, Warnings};
 use crate::trust::produce::PreFilter;
 
 /// Each is a process.
@@ -33,12 +33,12 @@ impl Recording {
         given: &[PathBuf],
         plan: &Plan,
         earliest: i64,
-        rejects: &mut Rejects,
+        rejects: &mut Warnings,
     ) -> Result<Recording, Failure> {
         let (mut reader, mut recording) = (Reader::open(flags, given, plan.inputs(), false)?, Recording::default());
         let mut unsent = Vec::new();
         while let Some(clock) = reader.read(rejects, |event| {
-            let name = event.producer.map_or(PRODUCER.into(), String::from_utf8_lossy);
+            let name = event.producer.filter(|name| !name.is_empty()).map_or(PRODUCER.into(), String::from_utf8_lossy);
             if plan.is_outside(event.input) {
                 put_event(event.time, event.body, &mut recording.outside);
             } else if event.body.len() > Settings::EVENT_BYTES_MAX {
