@@ -120,3 +120,7 @@ pub fn compile(program: &ProgramSource) -> Result<ir::Program, Failure> {
     let differs = |error| format!("this release cannot compile the service's `{}`:\n{error}", program.info.name);
     program.compile().map(|compiled| compiled.program).map_err(|error| Failure::Failed(differs(error)))
 }
+
+pub fn warn_of_halt(program: &str, failure: &str) {
+    console::warning(&format!("`{program}` has been halted, and takes no events until it is replaced: {failure}"));
+}

@@ -16,7 +16,7 @@ use tappet_service::{ClientStatus, Feed, Post, Start};
 use crate::console::{self, counted};
 use crate::failure::{Failure, Outcome};
 use crate::reading::{self, ReadFlags, is_dash};
-use crate::remote::{Patience, ServerFlags};
+use crate::remote::{self, Patience, ServerFlags};
 use crate::values;
 
 /// The reading keeps about two batches ahead.
@@ -128,7 +128,7 @@ impl Sender<'_> {
             Failure::Failed(format!("no program reads the stream `{stream}`; {hint}"))
         };
         let first = readers.first().ok_or_else(unread)?;
-        let program = crate::remote::compile(&self.patience.attempt(|| self.client.get(first))?)?;
+        let program = remote::compile(&self.patience.attempt(|| self.client.get(first))?)?;
         let spec = program.inputs.into_iter().map(|input| input.spec).find(|spec| spec.name == *stream);
         Ok((readers, spec.ok_or_else(unread)?))
     }
@@ -218,7 +218,7 @@ fn warn_of_trouble(client: Client, readers: &[String], before: &ClientStatus) {
         let earlier: u64 = earlier.iter().flat_map(|it| it.rejects.values()).sum();
         let rejected = program.rejects.values().sum::<u64>().saturating_sub(earlier);
         if let Some(failure) = &program.failure {
-            console::warning(&format!("`{name}` has been halted, and takes no events until it is replaced: {failure}"));
+            remote::warn_of_halt(name, failure);
         } else if rejected > 0 {
             let shown_by = format!("tappet watch {name} --rejects --no-follow");
             console::warning(&format!("`{name}` rejected {} meanwhile; see `{shown_by}`", counted(rejected, "record")));

@@ -14,11 +14,11 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tappet::internal::connectors::OutputFormat;
 use tappet_server::{Client, ClientError, Refusal};
-use tappet_service::{Feed, Start};
+use tappet_service::{Feed, ProgramSource, Start};
 
 use self::printer::Printer;
 use crate::failure::{Failure, Outcome};
-use crate::remote::{Patience, ServerFlags};
+use crate::remote::{self, Patience, ServerFlags};
 use crate::signals::Signals;
 use crate::{console, values};
 
@@ -71,6 +71,8 @@ struct Watch<'a> {
     feed: Feed,
     start: Start,
     left: u64,
+    /// The version whose halt has been reported.
+    halted: Option<u64>,
     printer: Arc<Mutex<Printer>>,
 }
 
@@ -92,6 +94,7 @@ pub fn main(arguments: Arguments) -> Outcome {
         feed: if arguments.rejects { Feed::Rejects } else { Feed::Outputs },
         start: arguments.after.map_or(unless_given, Start::After),
         left: arguments.limit.map_or(u64::MAX, NonZeroU64::get),
+        halted: None,
         printer: printer.clone(),
     };
     let outcome = watch.run();
@@ -130,6 +133,7 @@ impl Watch<'_> {
             self.print(Some(&line), false)?;
             line.clear();
         }
+        self.warn_if_halted();
         Ok(None)
     }
 
@@ -142,6 +146,7 @@ impl Watch<'_> {
         };
         while self.left > 0 {
             match following.read() {
+                Ok(None) => self.print(None, true).map(|()| self.warn_if_halted())?,
                 Ok(line) => self.print(line, false)?,
                 Err(error) => return Ok(Some(error)),
             }
@@ -152,6 +157,16 @@ impl Watch<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Whoever watches for alerts would take a halted program's silence for good news.
+    fn warn_if_halted(&mut self) {
+        if let Ok(ProgramSource { info, .. }) = self.client.get(&self.arguments.program)
+            && let Some(failure) = &info.failure
+            && self.halted.replace(info.version) != Some(info.version)
+        {
+            remote::warn_of_halt(&info.name, failure);
+        }
     }
 
     fn print(&mut self, line: Option<&[u8]>, flush: bool) -> Result<(), Failure> {

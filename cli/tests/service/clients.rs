@@ -110,6 +110,8 @@ fn a_runaway_program_and_a_stalled_reader_stop_nobody_else() {
     let service = scratch.serve(&format!("{TOKENS} --max-batch-time 250ms"));
     until(|| service.tappet("program list --token-file ann").out.contains("halted: "));
     assert_eq!(service.http_as(&ann).metric("tappet_program_up"), Some(0.0));
+    service.tappet("watch runaway --no-follow --token-file ann").exits(0).says("has been halted");
+    service.start("watch runaway --token-file ann").until(|watcher| watcher.err().contains("has been halted"));
     service.tappet("deploy p.flow --name runaway --reset --token-file ann").exits(0);
     service.piped("send --to sales --token-file ann", &sales(20_000..20_002)).exits(0);
     assert_eq!(service.outputs("runaway --token-file ann").lines().count(), 2);
