@@ -3,6 +3,7 @@
 //! Contexts overlap, so the program also gives lines that belong to others. Each context is run by itself, so that a
 //! limit is passed at the same point on every replica.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
@@ -126,6 +127,7 @@ impl Deriver {
         context: &Context,
         events: &[&Event],
     ) -> Result<Vec<Line>, RunError> {
+        let events = &*self.without_same_side(with.plan, context, events);
         let trigger = || events.iter().position(|event| Some(event.place()) == context.trigger);
         let (shape, end) = (&with.plan.parts[self.part].shape, context.end);
         match (shape, trigger()) {
@@ -157,6 +159,16 @@ impl Deriver {
                 lines.retain(|line| line.cause == own || !matches!(line.cause, Cause::Event { .. }));
                 Ok(lines)
             }
+        }
+    }
+
+    /// In a join, the other events of the trigger's own side would only make pairs that are not its own.
+    fn without_same_side<'e>(&self, plan: &Plan, context: &Context, events: &'e [&'e Event]) -> Cow<'e, [&'e Event]> {
+        let side = |event: &Event| plan.parts[self.part].sides[plan.route(&event.body, false)?.0];
+        let is_trigger = |event: &Event| Some(event.place()) == context.trigger;
+        match context.trigger.and_then(|_| side(events.iter().rfind(|event| is_trigger(event))?)) {
+            Some(own) => events.iter().copied().filter(|event| is_trigger(event) || side(event) != Some(own)).collect(),
+            None => events.into(),
         }
     }
 

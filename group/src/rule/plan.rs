@@ -26,6 +26,8 @@ pub struct Plan {
 
 pub(super) struct Part {
     pub shape: Shape,
+    /// For a join, the side of each input that reaches only one.
+    pub sides: Vec<Option<usize>>,
     pub leading: Executable,
     pub whole: Executable,
 }
@@ -51,7 +53,7 @@ impl Plan {
             if size > SIZE_MAX {
                 return Err(format!("the rule is too large: its outputs take at most {SIZE_MAX} operations in all"));
             }
-            parts.push(Part { shape: division.shape, leading, whole });
+            parts.push(Part { shape: division.shape, sides: division.sides, leading, whole });
             let event = program.streams[output.stream].event.clone();
             outputs.push(OutputSpec { index, name: output.name.clone(), event });
         }

@@ -35,6 +35,8 @@ pub struct Division {
     pub is_leading: Vec<bool>,
     /// The leading streams that the rest reads, each with the fields of its key that make a context's key.
     pub taps: Vec<(StreamId, Vec<usize>)>,
+    /// For a join, the side of each input that reaches only one.
+    pub sides: Vec<Option<usize>>,
 }
 
 impl Shape {
@@ -136,7 +138,14 @@ pub fn divide(program: &Program, origins: &[Vec<Option<Origins>>], output: Strea
     }
     taps.sort();
     taps.dedup();
-    Ok(Division { shape, is_leading, taps })
+    let side = |of: &Vec<Option<Origins>>| match (&shape, stateful.first().map(|machine| &machine.ports[..])) {
+        (Shape::Before(_) | Shape::Around(_), Some([left, right])) => {
+            let [left, right] = [left, right].map(|port| of[port.stream].is_some());
+            (left != right).then_some(usize::from(right))
+        }
+        _ => None,
+    };
+    Ok(Division { sides: origins.iter().map(side).collect(), shape, is_leading, taps })
 }
 
 fn own_streams(machine: &Machine) -> impl Iterator<Item = StreamId> {
