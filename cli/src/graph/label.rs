@@ -1,7 +1,7 @@
 //! The text on shapes and arrows.
 
 use tappet::internal::events::{Value, json};
-use tappet::internal::ir::{BinaryOp, Code, Comparison, Expr, LocalId, Machine, Op, Root, Stmt, Transition, Trigger};
+use tappet::internal::ir::{BinaryOp, Code, Expr, LocalId, Machine, Op, Root, Stmt, Transition, Trigger};
 
 const LINE_CHARS_MAX: usize = 64;
 /// What stands for code that is too intricate for a label.
@@ -103,14 +103,7 @@ impl Writer<'_> {
                 (format!("{} {symbol} {}", self.operand(left, binding), self.operand(right, tighter)), binding)
             }
             Op::Compare(comparison, left, right) => {
-                let symbol = match comparison {
-                    Comparison::Equal => "==",
-                    Comparison::NotEqual => "!=",
-                    Comparison::Less => "<",
-                    Comparison::LessOrEqual => "<=",
-                    Comparison::Greater => ">",
-                    Comparison::GreaterOrEqual => ">=",
-                };
+                let symbol = comparison.sign();
                 let [left, right] = [left, right].map(|side| self.operand(side, Binding::Default));
                 (format!("{left} {symbol} {right}"), Binding::Comparison)
             }

@@ -74,14 +74,7 @@ impl Watch {
 }
 
 fn comparison_text(comparison: Comparison, ty: &Type, operands: &[Datum]) -> String {
-    let sign = match comparison {
-        Comparison::Equal => "==",
-        Comparison::NotEqual => "!=",
-        Comparison::Less => "<",
-        Comparison::LessOrEqual => "<=",
-        Comparison::Greater => ">",
-        Comparison::GreaterOrEqual => ">=",
-    };
+    let sign = comparison.sign();
     let [left, right] = [0, 1].map(|side| {
         let text = json::value_text(ty, &operands[side].to_value(ty));
         text.char_indices().nth(OPERAND_CHARS_MAX).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))

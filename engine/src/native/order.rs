@@ -173,7 +173,8 @@ fn sort_by_path(ties: &mut [Ticket], parts: &[Part<'_>]) {
         (u128::from(high as u32) << 64 | u128::from(low)).swap_bytes() | index
     };
     let mut packed: Vec<u128> = (0..).zip(&paths).map(pack).collect();
-    packed.sort_unstable();
+    // Each slice often gives its rows in order, and this sort only merges those.
+    packed.sort();
     for alike in packed.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|alike| alike.len() > 1) {
         alike.sort_by_key(|&each| paths[each as u32 as usize]);
     }

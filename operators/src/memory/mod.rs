@@ -28,4 +28,4 @@ pub use decode::{skip_wire, take_key, take_wire};
 pub use ownership::{clear, own, release, replace};
 pub use sequence::Sequence;
 pub use shape::{Collection, Shape, TEXT};
-pub use table::Table;
+pub use table::{LARGE, Table};

@@ -58,8 +58,11 @@ impl<'a> Builder<'a> {
     /// A sequence's element, which must be there, or a table's value, which is made if it is not.
     fn content_at(&mut self, location: &Location, ty: &Type, at: &[Value], place: PlaceId) -> Location {
         if is_table(ty) {
-            let arguments = [self.collection(ty), self.address(location), self.spill_key(at, ty)];
-            let address = self.call(helpers::table_entry as _, &arguments);
+            let table = self.read(location, ty);
+            let address = self.find_or(&table, at, ty, true, |this| {
+                let arguments = [this.collection(ty), this.address(location), this.spill_key(at, ty)];
+                this.call(helpers::table_entry as _, &arguments)
+            });
             let refused = self.code.ins().icmp_imm_s(IntCC::UnsignedLessThanOrEqual, address, Cause::Failed as i64);
             self.stop_if(refused, |this| this.fault(address, place));
             return Location::owned(address);
@@ -116,8 +119,11 @@ impl<'a> Builder<'a> {
     fn remove(&mut self, location: &Location, ty: &Type, at: &[Value], exit: Exit) {
         let content = content(ty);
         if is_table(ty) {
-            let arguments = [self.collection(ty), self.address(location), self.spill_key(at, ty)];
-            let address = self.call(helpers::table_remove as _, &arguments);
+            let (length, none) = (self.read_word(&location.skip(1)), self.int(0));
+            let address = self.rarely(length, &[none], |this| {
+                let arguments = [this.collection(ty), this.address(location), this.spill_key(at, ty)];
+                vec![this.call(helpers::table_remove as _, &arguments)]
+            })[0];
             let missing = self.code.ins().icmp_imm_s(IntCC::Equal, address, 0);
             return self.deliver_unless(missing, &content, exit, |this| {
                 let words = this.read(&Location::owned(address), &content);

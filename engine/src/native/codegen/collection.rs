@@ -1,9 +1,10 @@
-//! Reading collections. Sequences are read inline; tables through helpers.
+//! Reading collections. Sequences and small tables of numbers are read inline; other tables through helpers.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use tappet_events::Type;
 use tappet_language::ir::Expr;
+use tappet_operators::memory::LARGE;
 use tappet_operators::memory::sequence::{HEAD_SHIFT, LENGTH_MASK, LENGTH_SHIFT};
 
 use super::builder::Builder;
@@ -79,6 +80,49 @@ impl<'a> Builder<'a> {
         self.spill(&key)
     }
 
+    /// The address of the value at `key` in a small table, or else what `helper` gives. Unless it `inserts`, a
+    /// small table that lacks the key gives zero.
+    pub fn find_or(
+        &mut self,
+        table: &[Value],
+        key: &[Value],
+        ty: &Type,
+        inserts: bool,
+        helper: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        if element(ty).words() != 1 {
+            return helper(self);
+        }
+        let key = self.canonical(key.to_vec(), element(ty))[0];
+        let (scan, found, absent, other, done) =
+            (self.block(2), self.block(0), self.block(0), self.block(0), self.block(1));
+        let is_large = self.code.ins().band_imm_s(table[0], LARGE as i64);
+        self.leave_if(is_large, other);
+        let first = self.code.ins().iadd_imm_s(table[0], 8);
+        self.jump(scan, &[first, table[1]]);
+
+        let &[entry, left] = &self.enter(scan)[..] else { unreachable!("the block has two parameters") };
+        let is_past = self.code.ins().icmp_imm_s(IntCC::Equal, left, 0);
+        self.leave_if(is_past, if inserts { other } else { absent });
+        let its_key = self.load(entry, 0);
+        let matches = self.code.ins().icmp(IntCC::Equal, its_key, key);
+        self.leave_if(matches, found);
+        let next = self.code.ins().iadd_imm_s(entry, (1 + content(ty).words() as i64) * 8);
+        let fewer = self.code.ins().iadd_imm_s(left, -1);
+        self.jump(scan, &[next, fewer]);
+
+        self.enter(found);
+        let value = self.code.ins().iadd_imm_s(entry, 8);
+        self.jump(done, &[value]);
+        self.enter(absent);
+        let zero = self.int(0);
+        self.jump(done, &[zero]);
+        self.enter(other);
+        let address = helper(self);
+        self.jump(done, &[address]);
+        self.enter(done)[0]
+    }
+
     /// Delivers the value of `ty` at `address`, or null if that is zero.
     fn deliver_found(&mut self, address: Value, ty: &Type, exit: Exit) {
         let missing = self.code.ins().icmp_imm_s(IntCC::Equal, address, 0);
@@ -89,8 +133,11 @@ impl<'a> Builder<'a> {
         let operands = self.operands(expr);
         let (collection, at) = (&operands[0], &operands[1]);
         if is_table(ty) {
-            let arguments = [self.collection(ty), collection[0], self.spill_key(at, ty)];
-            let address = self.call(helpers::table_get as _, &arguments);
+            let by_helper = |this: &mut Self| {
+                let arguments = [this.collection(ty), collection[0], this.spill_key(at, ty)];
+                this.call(helpers::table_get as _, &arguments)
+            };
+            let address = self.find_or(collection, at, ty, false, by_helper);
             self.deliver_found(address, &content(ty), exit);
         } else {
             let missing = self.is_outside(collection, at[0]);

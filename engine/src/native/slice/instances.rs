@@ -1,5 +1,7 @@
 //! A slice's instances: fixed-size slots that are reused, and an index from key to slot.
 
+use std::mem;
+
 use tappet_operators::memory::{self, Collection, Sequence, budget};
 
 use super::index::{Index, prefetch};
@@ -25,6 +27,10 @@ pub struct Instances<'a> {
     words: Vec<u64>,
     pub index: Index,
     free: Vec<Slot>,
+    /// The slots as the last broadcast took them, and whether that was in key order.
+    visited: (Vec<Slot>, bool),
+    /// An instance has been made or freed since then.
+    has_changed: bool,
     /// The words of a slot with no instance.
     vacant: Vec<u64>,
     fetched_words: [usize; 3],
@@ -48,6 +54,8 @@ impl<'a> Instances<'a> {
             words: Vec::new(),
             index: Index::default(),
             free: Vec::new(),
+            visited: (Vec::new(), false),
+            has_changed: true,
             vacant,
             fetched_words: [0, LINE_WORDS, 2 * LINE_WORDS].map(|word| word.min(layout.words - 1)),
             fetched_collections: layout
@@ -79,6 +87,20 @@ impl<'a> Instances<'a> {
         let mut is_free = vec![false; self.slot_count()];
         self.free.iter().for_each(|&slot| is_free[slot as usize] = true);
         (0..).zip(is_free).filter_map(|(slot, is_free)| (!is_free).then_some(slot)).collect()
+    }
+
+    /// The slots for a broadcast. Once the keys have stayed the same from one to the next they come in key order,
+    /// which saves sorting what they give each time.
+    pub fn slots_to_visit(&mut self) -> Vec<Slot> {
+        if mem::take(&mut self.has_changed) {
+            self.visited = (self.slots(), false);
+        } else if !self.visited.1 {
+            let (mut slots, key) = (mem::take(&mut self.visited.0), |slot| self.words(slot)[KEY..].as_ptr());
+            // SAFETY: every slot that has an instance owns its key.
+            slots.sort_unstable_by(|&a, &b| unsafe { memory::order(&self.layout.key.ty, key(a), key(b)) });
+            self.visited = (slots, true);
+        }
+        self.visited.0.clone()
     }
 
     #[inline(always)]
@@ -184,6 +206,7 @@ impl<'a> Instances<'a> {
             unsafe { memory::own(&self.layout.key, self.address(slot).add(KEY)) }
         }
         self.index.insert(hash, slot);
+        self.has_changed = true;
     }
 
     /// Gives the slot's variables their zero values.
@@ -232,6 +255,7 @@ impl<'a> Instances<'a> {
     pub fn remove(&mut self, slot: Slot) {
         let (layout, hash) = (self.layout, self.words(slot)[HASH]);
         self.index.remove(hash, slot);
+        self.has_changed = true;
         self.clear(slot);
         let instance = self.words_mut(slot);
         if hash & HAS_LONG_TEXT != 0 {

@@ -6,6 +6,7 @@ use tappet_events::{EventRef, Row, Step};
 use tappet_operators::memory::{self, budget};
 
 use super::event::{Event, NO_EVENT, with_event};
+use super::index::prefetch;
 use super::instances::{ANY_WORDS, LOOKAHEAD, Slot};
 use super::program::Port;
 use super::{Slice, StageProgram};
@@ -58,6 +59,9 @@ impl<'t, 'a> Turn<'t, 'a> {
                 guesses[to_guess % RING] = instances.index.guess(hashes[to_guess % RING]);
                 instances.fetch(guesses[to_guess % RING]);
                 instances.fetch_collections(guesses[to_fetch % RING]);
+            }
+            if let Some(event) = events.get(ahead + STAGGER) {
+                prefetch(event.rows.words.as_ptr().wrapping_add(event.offset as usize + ports[0].row.step));
             }
             let Some(&event) = events.get(to_handle) else { continue };
             let port = &ports[event.stream as usize];
@@ -141,7 +145,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     fn broadcast(&mut self, step: Step, origin: Origin, entry: u64, data: Event, event: Option<EventRef<'_>>) {
-        let slots = self.slice.instances.slots();
+        let slots = self.slice.instances.slots_to_visit();
         for (index, &slot) in slots.iter().enumerate() {
             slots.get(index + LOOKAHEAD).inspect(|&&slot| self.slice.instances.fetch(slot));
             slots.get(index + LOOKAHEAD / 2).inspect(|&&slot| self.slice.instances.fetch_collections(slot));
@@ -258,7 +262,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     /// Makes sure that the queue looks at the slot in time. A deadline that moves later costs nothing.
-    #[inline]
+    #[inline(always)]
     fn queue(&mut self, slot: Slot) {
         if let Some(clock) = self.clock(slot).filter(|clock| (clock[0] as i64) < clock[2] as i64) {
             let time = clock[0];

@@ -54,7 +54,7 @@ fn entry_bytes(collection: &Collection) -> usize {
     stride(collection) * 8 + ENTRY_OVERHEAD_BYTES
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn hash(state: &RandomState, probe: Probe<'_>) -> u64 {
     let mut hasher = state.build_hasher();
     // SAFETY: the key is live, and the shape says which of its words are text.
@@ -114,6 +114,7 @@ impl Large {
         self.by_hash.iter().map(move |&slot| (slot, entry(slot)))
     }
 
+    #[inline]
     pub unsafe fn find(&mut self, collection: &Collection, probe: Probe<'_>) -> Option<*mut u64> {
         let entry = self.locator(collection);
         // SAFETY: the index lists only slots that hold a key, and `recent` is one of those. With none

@@ -11,10 +11,10 @@ use self::large::Large;
 use self::small::Small;
 use super::{Collection, Shape, own, release, same_key};
 
-/// The bit of `body` that says that it is a [`Large`].
-const LARGE: usize = 1;
+/// The bit of `body` that says that it is a hash table. Without it, the entries follow the word that `body` points at.
+pub const LARGE: usize = 1;
 
-/// An entry is a key's words and then its value's. Native code reads `length` inline.
+/// An entry is a key's words and then its value's. Native code reads `length`, and the entries of a small table, inline.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Table {
