@@ -233,7 +233,7 @@ impl Log {
             } else if id >= kept.next_id {
                 return state.closed.clone().map_or(Ok(None), Err);
             } else if let Some(file) = missing {
-                return Err(files::damaged(&self.series.path(file), "it is not there"));
+                return Err(logged(files::damaged(&self.series.path(file), "it is not there")));
             }
             let era = kept.sole_outputs.partition_point(|(from, _)| *from <= id);
             let sole_output = kept.sole_outputs[..era].last().and_then(|(_, name)| name.clone());
@@ -249,12 +249,18 @@ impl Log {
             }
             let chunk = kept.chunks[kept.chunks.partition_point(|chunk| chunk.first_id <= id) - 1];
             drop(state);
-            match chunk.read(&self.series)? {
+            match chunk.read(&self.series).map_err(logged)? {
                 Some(text) => return Ok(Some(Stretch { first_id: chunk.first_id, text, end_id, sole_output })),
                 None => missing = Some(chunk.file),
             }
         }
     }
+}
+
+/// The reader hears of damage, but only the operator can mend it.
+fn logged(error: Error) -> Error {
+    tracing::error!("{error}");
+    error
 }
 
 impl Pin {

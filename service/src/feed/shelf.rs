@@ -73,9 +73,9 @@ pub fn reconcile(series: &Series, chunks: &mut VecDeque<Chunk>) -> Result<(), Er
     let length = |chunk: &Chunk| fs::metadata(series.path(chunk.file)).ok().map(|metadata| metadata.len());
     let lost = ends.iter().rfind(|end| length(end).is_none_or(|length| length < end.end()));
     if let Some(lost) = lost {
-        if length(lost).is_some() {
-            tracing::warn!("{} is cut short; it is dropped with all before it", series.path(lost.file).display());
-        }
+        let fate = if length(lost).is_some() { "is cut short" } else { "has been trimmed or lost" };
+        let (path, first) = (series.path(lost.file), lost.first_id + lost.lines);
+        tracing::warn!("{} {fate}, so this feed now starts at id {first}", path.display());
         chunks.retain(|chunk| chunk.file > lost.file);
     }
     for number in series.numbers()? {

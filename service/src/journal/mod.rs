@@ -62,7 +62,7 @@ impl Tail {
             return Err(files::damaged(&path, format!("entry {next} had been stored, and is no longer whole")));
         }
         if end < bytes.len() {
-            tracing::warn!("{}: dropping {} bytes that were never acknowledged", path.display(), bytes.len() - end);
+            tracing::warn!("{}: dropping a torn entry of {} bytes at its end", path.display(), bytes.len() - end);
         }
         let reopen = || {
             let mut file = File::options().write(true).open(&path)?;
