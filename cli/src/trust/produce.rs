@@ -8,7 +8,7 @@ use std::{fs, iter, thread};
 use clap::{Args, ValueHint};
 use tappet::internal::events::time::time_text;
 use tappet::internal::group::body::as_produced;
-use tappet::internal::group::file::Role;
+use tappet::internal::group::file::{Clock, Role};
 use tappet::internal::group::protocol::Settings;
 use tappet::internal::group::rule::{Plan, Sieve, Source, put_event, take_event};
 use tappet::internal::group::{Producer, ProducerOptions};
@@ -147,11 +147,13 @@ pub fn main(arguments: &Arguments) -> Outcome {
 
     let dropped = filter.map(|filter| format!(", and filtered out {}", grouped(filter.dropped))).unwrap_or_default();
     console::say(&format!("`{}` sent {}{dropped}", member.name, counted(sent.events, "event")));
-    let late = "the time is already sealed, or marked by an earlier run of this producer, as all time is by `--last`\n\
-                for old events, give the group `clock = \"replay\"`; for slow ones, a longer `grace`";
+    let mut late = "the time is already sealed, or marked by an earlier run, as all time is by `--last`".to_owned();
+    if file.tuning.clock == Clock::Wall {
+        late += "\nfor old events, give the group `clock = \"replay\"`; for slow ones, a longer `grace`";
+    }
     let too_large = format!("an event has at most {} bytes", Settings::EVENT_BYTES_MAX);
     let losses = [
-        (sent.late, late),
+        (sent.late, late.as_str()),
         (sent.early, "the time is over five minutes ahead of the clock"),
         (sent.too_large, &too_large),
     ];

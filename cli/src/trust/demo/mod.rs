@@ -148,7 +148,12 @@ fn start(folder: &Path, cast: &Cast, recording: &Recording) -> Result<LocalGroup
         settings: limits.map(|(name, limit)| (name.to_owned(), limit.to_string())).into(),
         hosts: Vec::new(),
     };
-    let mut group = LocalGroup::create(folder, layout)?;
+    let mut group = LocalGroup::create(folder, layout).map_err(|failure| match failure {
+        Failure::Usage(cause) if cause.contains("name") => {
+            Failure::Usage(format!("{cause}\neach value of the `producer` field becomes the name of a member"))
+        }
+        other => other,
+    })?;
     let (names, producers) = (group.file.names(Role::Replica), counted(producers as u64, "producer"));
     tell(
         "group",
