@@ -136,12 +136,17 @@ impl Sender<'_> {
     fn send(&mut self, path: &Path, spec: &InputSpec, is_last: bool) -> Result<(), Failure> {
         let (location, spec, mut options) = (reading::location(path)?, spec.clone(), self.arguments.read.options());
         options.chunk_bytes = NonZeroUsize::new(self.batch_bytes / PIECES_IN_BATCH).unwrap_or(NonZeroUsize::MIN);
+        let has_own_stream = spec.event.field_index("stream").is_some();
         let (hand_over, pieces) = mpsc::sync_channel(2 * PIECES_IN_BATCH);
         let read = move || connectors::split(location, &spec, &options, &mut |piece| hand_over.send(piece).is_ok());
         let reader = thread::spawn(read);
         let mut batches =
             Batches { pieces, held: None, bytes_max: self.batch_bytes, is_file: !is_dash(path) && path.is_file() };
         while let Some(batch) = batches.next() {
+            if self.batches == 0 && !has_own_stream && has_stream_field(&batch) {
+                let stream = &self.arguments.to;
+                console::warning(&format!("the records have a `stream` field, but all of them go to `{stream}`"));
+            }
             self.post(batch, batches.held.is_some() || !is_last)?;
         }
         let progress = reader.join().expect("reading does not panic").map_err(|error| Failure::Failed(error.0))?;
@@ -177,6 +182,13 @@ impl Sender<'_> {
         self.repeated += if receipt.duplicate && attempts == 1 { count } else { 0 };
         Ok(())
     }
+}
+
+/// Whether the first record looks like one of a file that `run` would share out among several inputs.
+fn has_stream_field(batch: &Piece) -> bool {
+    let first = batch.records.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    batch.head.split(|byte| !byte.is_ascii_alphanumeric() && !b"_ ".contains(byte)).any(|name| name == b"stream")
+        || serde_json::from_slice::<serde_json::Value>(first).is_ok_and(|record| record["stream"].is_string())
 }
 
 /// Joins pieces into batches.

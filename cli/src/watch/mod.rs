@@ -7,13 +7,13 @@ use std::io::{BufRead, BufReader};
 use std::num::NonZeroU64;
 use std::process::{self, ExitCode};
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tappet::internal::connectors::OutputFormat;
-use tappet_server::{Client, ClientError, Refusal};
+use tappet_server::{Client, ClientError, Code, Refusal};
 use tappet_service::{Feed, ProgramSource, Start};
 
 use self::printer::Printer;
@@ -73,6 +73,8 @@ struct Watch<'a> {
     left: u64,
     /// The version whose halt has been reported.
     halted: Option<u64>,
+    /// The service could not read the feed, and has given nothing since.
+    is_stuck: bool,
     printer: Arc<Mutex<Printer>>,
 }
 
@@ -95,6 +97,7 @@ pub fn main(arguments: Arguments) -> Outcome {
         start: arguments.after.map_or(unless_given, Start::After),
         left: arguments.limit.map_or(u64::MAX, NonZeroU64::get),
         halted: None,
+        is_stuck: false,
         printer: printer.clone(),
     };
     let outcome = watch.run();
@@ -127,7 +130,8 @@ impl Watch<'_> {
             Ok(body) => BufReader::with_capacity(256 << 10, body),
             Err(error) => return Ok(Some(error)),
         };
-        let cut_short = |error| Failure::Failed(format!("the service's answer is cut short: {error}"));
+        let cut_short =
+            |error| Failure::Failed(format!("the service's answer is cut short ({error}); its log may say why"));
         let mut line = Vec::new();
         while self.left > 0 && lines.read_until(b'\n', &mut line).map_err(cut_short)? > 0 {
             self.print(Some(&line), false)?;
@@ -144,12 +148,19 @@ impl Watch<'_> {
             Ok(following) => following,
             Err(error) => return Ok(Some(error)),
         };
+        let mut is_first = true;
         while self.left > 0 {
             match following.read() {
                 Ok(None) => self.print(None, true).map(|()| self.warn_if_halted())?,
                 Ok(line) => self.print(line, false)?,
-                Err(error) => return Ok(Some(error)),
+                Err(error) => {
+                    let is_fault = matches!(&error, ClientError::Refused(it) if it.code == Code::Unavailable);
+                    let is_repeated = mem::replace(&mut self.is_stuck, is_fault) && is_fault;
+                    return if is_repeated { Err(error.into()) } else { Ok(Some(error)) };
+                }
             }
+            // Every connection begins with a bare id, which proves nothing about the feed.
+            self.is_stuck &= mem::take(&mut is_first);
             self.start = following.resume();
             self.patience.relax();
             if following.is_drained() {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::{fs, thread};
 
 use crate::support::until;
 use crate::{assert_same, sales, shop};
@@ -62,4 +62,19 @@ fn an_acknowledged_deployment_or_removal_survives_a_kill() {
     service.tappet("send in.jsonl --to sales").exits(0);
     assert_eq!(service.outputs("p"), scratch.expected("in.jsonl --set least=100"));
     service.tappet("program show gone").exits(1);
+}
+
+#[test]
+fn a_damaged_feed_ends_watch_with_the_cause() {
+    let scratch = shop(2_000);
+    let mut service = scratch.deployed("");
+    service.tappet("send in.jsonl --to sales").exits(0);
+    service.stop().exits(0);
+    let files = fs::read_dir(scratch.path("state/clients/local/feeds/p")).unwrap().map(|entry| entry.unwrap().path());
+    let file = files.min().unwrap();
+    fs::write(&file, fs::read_to_string(&file).unwrap().replacen("count", "mount", 1)).unwrap();
+    service.restart();
+    let ran = service.start("watch p --from-start").end().exits(1).says("is damaged");
+    assert_eq!(ran.err.matches("trying again").count(), 1);
+    assert!(service.process.err().contains("is damaged"));
 }

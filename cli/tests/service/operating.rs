@@ -19,6 +19,14 @@ fn with_tls_the_clients_trust_only_the_given_authority() {
     }
     scratch.tappet("serve --state state --tls-cert own.pem --tls-key other.key").exits(2).says("cannot use own.pem");
     scratch.tappet("serve --state state --tls-cert own.key --tls-key own.key").exits(2).says("holds no certificate");
+    let mut params = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    let key = rcgen::KeyPair::from_pem(&scratch.read("own.key")).unwrap();
+    scratch.write("authority.pem", params.self_signed(&key).unwrap().pem());
+    let service = scratch.serve("--tls-cert authority.pem --tls-key own.key");
+    service.tappet("program list --ca authority.pem").exits(1).says("CA:FALSE");
+    drop(service);
+
     let service = scratch.serve("--tls-cert own.pem --tls-key own.key");
     assert!(service.url.starts_with("https://"));
     // A handshake that never comes holds up no other.

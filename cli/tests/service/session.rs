@@ -101,6 +101,9 @@ fn mistakes_are_named() {
     service.tappet("watch q").exits(1).says("no program");
     assert_eq!(service.outputs("p"), "");
 
+    let mixed = sales(0..1).replace('{', "{\"stream\":\"refunds\",");
+    service.piped("send --to sales", &mixed).exits(0).says("all of them go to `sales`");
+
     let nobody = format!("--server http://127.0.0.1:{}", free_port());
     scratch.tappet(&format!("deploy p.flow {nobody}")).exits(1).says("cannot reach");
     scratch.tappet(&format!("send in.jsonl --to sales --retry-for 50ms {nobody}")).exits(1).says("cannot reach");

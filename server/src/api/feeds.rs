@@ -140,8 +140,14 @@ async fn next_events(follower: &mut Follower, leave: &Leave) -> Result<Vec<u8>, 
     };
     leave.guard.confirm(&leave.caller)?;
     match page {
-        Ok(page) => Ok(frame(&page?)),
+        Ok(page) => Ok(frame(&page.inspect_err(log_fault)?)),
         Err(_) => Ok(mark(follower)),
+    }
+}
+
+fn log_fault(error: &Error) {
+    if let Error::Unavailable(cause) = error {
+        tracing::error!("cannot give a feed: {cause}");
     }
 }
 
@@ -165,7 +171,7 @@ fn download(follower: Follower, last: u64, leave: Leave) -> Response {
         if follower.position() >= last {
             return Ok::<_, String>(None);
         }
-        let page = follower.try_next().map_err(|error| error.to_string())?;
+        let page = follower.try_next().inspect_err(log_fault).map_err(|error| error.to_string())?;
         Ok(page.map(|page| {
             let length = page.lines().take_while(|(id, _)| *id <= last).map(|(_, line)| line.len() + 1).sum();
             (page.text()[..length].to_vec(), (follower, leave))

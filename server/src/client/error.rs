@@ -43,8 +43,13 @@ impl ClientError {
         let is_tls = |error: &io::Error| error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>());
         let unreachable = |cause: &dyn fmt::Display| ClientError::Unreachable(format!("cannot reach {url}: {cause}"));
         match &error {
+            ureq::Error::Io(error) if is_tls(error) && error.to_string().contains("CaUsedAsEndEntity") => {
+                let remedy = "make it with `-addext basicConstraints=critical,CA:FALSE`";
+                ClientError::Other(format!("cannot use TLS with {url}: its certificate is an authority's; {remedy}"))
+            }
             ureq::Error::Io(error) if is_tls(error) => ClientError::Other(format!(
-                "cannot use TLS with {url}: {error}; for a certificate of your own authority, give `--ca FILE`"
+                "cannot use TLS with {url}: {error}; it needs a certificate for that host, from an authority that the \
+                 system or `--ca FILE` trusts"
             )),
             ureq::Error::Io(error) => unreachable(error),
             ureq::Error::Timeout(_) | ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => unreachable(&error),
