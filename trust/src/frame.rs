@@ -90,7 +90,7 @@ pub(crate) fn open(identity: &Identity, frame: &[u8]) -> Result<(Party, Message)
 }
 
 /// What an eavesdropper reads.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) fn overhear(frame: &[u8]) -> Option<Message> {
     wire::decode(split(frame)?.message)
 }

@@ -23,8 +23,11 @@ pub struct Group {
     consumers: u16,
     pub(crate) settings: Settings,
     /// Ed25519 is too slow for thousands of seeds. The simulator can sign with a keyed hash in its place.
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub(crate) stand_in: bool,
+    /// With those stand-ins, whatever is in this faulty party's name counts as signed.
+    #[cfg(any(test, fuzzing))]
+    pub(crate) forger: Option<Party>,
 }
 
 impl Group {
@@ -66,8 +69,10 @@ impl Group {
             producers: producers.len() as u16,
             consumers: consumers.len() as u16,
             settings,
-            #[cfg(test)]
+            #[cfg(any(test, fuzzing))]
             stand_in: false,
+            #[cfg(any(test, fuzzing))]
+            forger: None,
         };
         if group.frame_bytes_max() > i32::MAX as usize {
             return Err(Error::new("with so many producers a message could pass 2 GB: lower `context_events_max`"));

@@ -56,7 +56,7 @@ fn signed_digest<T: Domain>(group: &Group, signer: Party, body: &T) -> Digest {
 }
 
 /// The simulator's adversaries sign only through their own [`Identity`], so to them this cannot be forged.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 fn stand_in(digest: &Digest) -> Signature {
     let mut signature = [0; 64];
     signature[..32].copy_from_slice(blake3::keyed_hash(b"known to the simulator, no party", &digest.0).as_bytes());
@@ -111,14 +111,14 @@ impl Identity {
 
     pub(crate) fn sign<T: Domain>(&self, body: T) -> Signed<T> {
         let digest = signed_digest(&self.group, self.party, &body);
-        #[cfg(test)]
+        #[cfg(any(test, fuzzing))]
         if self.group.stand_in {
             return Signed { signer: self.party, body, signature: stand_in(&digest) };
         }
         Signed { signer: self.party, body, signature: Signature(self.secret.0.sign(&digest.0).to_bytes()) }
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn in_group(&self, group: Arc<Group>) -> Identity {
         assert_eq!(group.id(), self.group.id());
         Identity { group, ..self.clone() }
@@ -161,9 +161,9 @@ fn verify(group: &Group, signer: Party, digest: &Digest, signature: &Signature) 
     if planted(Bug::UncheckedSignature) {
         return true;
     }
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     if group.stand_in {
-        return stand_in(digest) == *signature;
+        return stand_in(digest) == *signature || group.forger == Some(signer);
     }
     key.verify_strict(&digest.0, &ed25519_dalek::Signature::from_bytes(&signature.0)).is_ok()
 }

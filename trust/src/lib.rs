@@ -36,6 +36,18 @@ mod rule;
 mod settings;
 #[cfg(test)]
 mod simulator;
+/// As much of it as the fuzzer needs.
+#[cfg(all(fuzzing, not(test)))]
+#[allow(dead_code)]
+mod simulator {
+    mod checks;
+    pub mod forgery;
+    mod random;
+    mod scenario;
+    mod script;
+    mod toy;
+    mod world;
+}
 mod statement;
 mod wire;
 
@@ -52,5 +64,7 @@ pub use proof::Proof;
 pub use replica::{Replica, ReplicaCounters, ReplicaNotice};
 pub use rule::{Filter, Placements, Rule, Rules};
 pub use settings::Settings;
+#[cfg(all(fuzzing, not(test)))]
+pub use simulator::forgery;
 pub use statement::{Claim, Stage, version};
 pub use wire::Digest;

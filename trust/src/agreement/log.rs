@@ -208,7 +208,7 @@ impl Agreement {
         records
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn blocks(&self) -> impl Iterator<Item = (u64, Digest)> {
         self.log.blocks.iter().map(|(commits, block)| (commits.body.height, block.digest))
     }

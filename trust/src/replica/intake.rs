@@ -154,7 +154,7 @@ impl Replica {
     }
 }
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 impl Replica {
     pub(crate) fn mark_of(&self, producer: u16) -> Time {
         self.sources[usize::from(producer)].position.mark

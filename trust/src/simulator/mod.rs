@@ -3,6 +3,7 @@
 mod bugs;
 mod checks;
 mod floods;
+mod forgery;
 mod formats;
 mod limits;
 mod random;

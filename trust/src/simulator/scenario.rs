@@ -99,6 +99,8 @@ pub struct Scenario {
     /// Consumer 1's. Consumer 0 owns the rule, and is always correct.
     pub consumer_faults: Vec<ConsumerFault>,
     pub trespass: bool,
+    /// A party whose messages are altered on their way out.
+    pub forger: Option<Party>,
     /// The network's troubles last this long, once from the start and once from the first event.
     pub storm: u64,
     pub delay_max: u64,
@@ -139,6 +141,7 @@ impl Scenario {
             producer_faults: Vec::new(),
             consumer_faults: Vec::new(),
             trespass: false,
+            forger: None,
             storm: 0,
             delay_max: 2,
             loss: 0,
@@ -268,6 +271,7 @@ impl Scenario {
 
     pub fn is_correct(&self, party: Party) -> bool {
         match party {
+            _ if self.forger == Some(party) => false,
             Party::Replica(index) => self.replica_faults.iter().all(|(faulty, _)| *faulty != index),
             Party::Producer(index) => self.producer_faults.iter().all(|(faulty, _)| *faulty != index),
             Party::Consumer(index) => index == 0 || self.consumer_faults.is_empty() && !self.trespass,

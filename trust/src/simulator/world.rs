@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::checks::Witness;
+use super::forgery::Edits;
 use super::random::Random;
 use super::scenario::{CONSUMERS, Clocks, PRODUCERS, Scenario};
 use super::toy::Toys;
@@ -39,6 +40,8 @@ pub struct World {
     in_flight: BTreeMap<(Duration, u64), (Party, Bytes)>,
     frames: u64,
     pub censor: Option<Censor>,
+    /// What the scenario's forger does to its messages.
+    pub edits: Edits,
     pub random: Random,
     pub witness: Witness,
     pub trace: bool,
@@ -65,7 +68,7 @@ fn identities(scenario: &Scenario) -> BTreeMap<Party, Identity> {
         let (producers, consumers) = clients.split_at(PRODUCERS.into());
         let mut group =
             Group::new(replicas.into(), producers.into(), consumers.into(), scenario.settings.clone()).unwrap();
-        group.stand_in = !scenario.real_signatures;
+        (group.stand_in, group.forger) = (!scenario.real_signatures, scenario.forger);
         Arc::new(group)
     };
     let (keys, made) = MADE[usize::from(scenario.faults)].get_or_init(|| {
@@ -97,6 +100,7 @@ impl World {
             in_flight: BTreeMap::new(),
             frames: 0,
             censor: None,
+            edits: Edits::default(),
             random: Random::new(scenario.seed, "world"),
             witness: Witness::default(),
             trace: false,
@@ -278,6 +282,11 @@ impl World {
     fn transmit(&mut self, sender: Party, receiver: Party, frame: &Bytes, message: &Message) {
         if self.censor.as_mut().is_some_and(|censor| censor(sender, receiver, message)) {
             return;
+        }
+        if self.scenario.forger == Some(sender)
+            && let Some(forged) = self.edits.apply(&self.identities[&sender], message)
+        {
+            return self.post(receiver, frame::seal(&self.identities[&sender], &[receiver], &forged), 0);
         }
         if let Some(began) = self.storm_began {
             let time = (self.now - began).as_millis() as u64;
