@@ -29,6 +29,10 @@ pub struct ReadFlags {
     #[arg(long, value_name = "CHAR", value_parser = values::delimiter)]
     delimiter: Option<u8>,
 
+    /// The names of the columns of a table that has no header, such as `time,,price`
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+
     /// What stands before a number's fraction [default: detected]
     #[arg(long, value_name = "MARK")]
     #[arg(value_parser = PossibleValuesParser::new(["point", "comma"]).try_map(|name| name.parse::<DecimalMark>()))]
@@ -51,6 +55,7 @@ impl ReadFlags {
         options.records = self.records.clone();
         options.encoding = self.encoding.clone();
         options.delimiter = self.delimiter;
+        options.columns = self.columns.clone();
         options.decimal = self.decimal;
         options.record_bytes_max = self.max_record.map_or(options.record_bytes_max, size);
         options.nesting_max = self.max_nesting.map_or(options.nesting_max, |limit| size(limit.get()));

@@ -53,6 +53,8 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// `--delimiter`: the ASCII character between the cells of a row.
     pub delimiter: Option<u8>,
+    /// `--columns`: the names of the columns of a table that has no header.
+    pub columns: Option<Vec<String>>,
     /// `--decimal`.
     pub decimal: Option<DecimalMark>,
     /// `--max-record`: a longer record is rejected.
@@ -72,6 +74,7 @@ impl Default for ReadOptions {
             records: None,
             encoding: None,
             delimiter: None,
+            columns: None,
             decimal: None,
             record_bytes_max: 16 << 20,
             nesting_max: 128,

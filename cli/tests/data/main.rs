@@ -150,3 +150,13 @@ fn what_is_inferred_from_awkward_names_compiles_and_reads_every_value() {
         assert_eq!(events[0]["time"], "2024-01-01T00:00:00Z");
     }
 }
+
+#[test]
+fn auth_log_as_it_is_inferred() {
+    let Some(file) = data("auth.log") else { return };
+    let program = infer(&file)
+        + r#"output lines = auth | tumbling(1d, { n: count() })
+             output failures = auth | filter(.process == "sshd" and .message.starts_with("Failed password"))"#;
+    let (events, _) = run(&program, &file, 0);
+    assert_eq!((total(&of(&events, "lines")), of(&events, "failures").len()), (7_121, 628));
+}

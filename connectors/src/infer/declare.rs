@@ -7,6 +7,7 @@ use tappet_events::{Disorder, InputField, InputSpec, TimeSpelling, Type, time};
 use super::names::{self, literal};
 use super::seen::{MEMBERS_MAX, Seen, TimeReading, time_rank};
 use crate::json::{Path, Token, Tree};
+use crate::read::plan::JOINER;
 use crate::values::Clock;
 
 /// The deepest type that is written out.
@@ -19,11 +20,38 @@ pub struct Declaration {
     timed: bool,
     /// Whether some records lack a sound time.
     has_strays: bool,
+    /// The columns that would make a better time together.
+    pub split_time: Option<SplitTime>,
     year: Option<i16>,
+    matching: Option<String>,
     pub disorder: Disorder,
     /// Comments for the `event`, and for the `input`.
     left_out: Vec<String>,
     remarks: Vec<String>,
+}
+
+/// The columns of a date and of its time of day.
+#[derive(Clone)]
+pub struct SplitTime {
+    date: String,
+    clock: String,
+}
+
+impl SplitTime {
+    /// As `from` names the two.
+    pub fn name(&self) -> String {
+        format!("{}{JOINER}{}", self.date, self.clock)
+    }
+
+    /// `row` with one cell in place of the two.
+    pub fn join(&self, row: &Tree) -> Tree {
+        let joined = match (row.get(&self.date), row.get(&self.clock)) {
+            (Some(Tree::Text(date)), Some(Tree::Text(clock))) => Tree::Text([&date[..], b" ", clock].concat()),
+            _ => Tree::Null,
+        };
+        let others = row.members().iter().filter(|(name, _)| ![&self.date, &self.clock].contains(&name));
+        Tree::Object([(self.name(), joined)].into_iter().chain(others.cloned()).collect())
+    }
 }
 
 struct Field {
@@ -93,7 +121,9 @@ impl Declaration {
             fields: Vec::new(),
             timed: false,
             has_strays: false,
+            split_time: None,
             year: None,
+            matching: None,
             disorder: Disorder::Late(0),
             left_out: Vec::new(),
             remarks: Vec::new(),
@@ -109,7 +139,7 @@ impl Declaration {
         if seen.has_too_many_members || places.len() > MEMBERS_MAX {
             declaration.left_out.push(format!("Only the first {MEMBERS_MAX} fields are listed."));
         }
-        declaration.take_time(&mut places, seen.objects);
+        declaration.take_time(&mut places, seen.objects, from_table);
         places.truncate(MEMBERS_MAX);
         for (path, member) in &places {
             // An outer field keeps its own name, wherever it comes.
@@ -119,8 +149,22 @@ impl Declaration {
         declaration
     }
 
+    pub fn matching(mut self, expression: Option<&str>) -> Declaration {
+        self.matching = expression.map(str::to_owned);
+        if expression.is_some_and(|expression| expression.ends_with("(?<message>.*)")) {
+            let remark =
+                "For one kind of line, put its words, and a group for each field, in place of `(?<message>.*)`.";
+            self.remarks.push(remark.to_owned());
+        }
+        self
+    }
+
+    pub fn takes_time_from(&self, column: &str) -> bool {
+        self.timed && self.fields[0].path.0 == [column]
+    }
+
     /// Makes the likeliest of `places` the event's time. A few records may lack it.
-    fn take_time(&mut self, places: &mut Vec<(Path, &Seen)>, records: usize) {
+    fn take_time(&mut self, places: &mut Vec<(Path, &Seen)>, records: usize, from_table: bool) {
         let candidates = places.iter().enumerate().filter(|(_, (_, seen))| !seen.is_repeated);
         let readings = candidates.filter_map(|(index, (path, seen))| {
             let name = path.0.last()?;
@@ -137,8 +181,16 @@ impl Declaration {
         let TimeReading { spelling, remark, .. } = reading;
         let clock = places.iter().find(|(_, seen)| seen.scalars.count > 0 && seen.scalars.clocks == seen.scalars.count);
         if let Some((clock, _)) = clock.filter(|_| !seen.scalars.has_clock) {
-            let clock = literal(&clock.0.join("."));
-            self.remarks.push(format!("ASSUMED: `time` is only the date. Join {clock} to it in the file to use both."));
+            let split = SplitTime { date: path.0.join("."), clock: clock.0.join(".") };
+            let can_join = from_table && !split.date.contains(JOINER);
+            let remedy = match can_join {
+                true => format!("write `from {}`", literal(&split.name())),
+                false => "join the two in the file".to_owned(),
+            };
+            let clock = literal(&split.clock);
+            self.remarks.push(format!("ASSUMED: `time` is only the date. If {clock} is its time of day, {remedy}."));
+            // Under another name, such as `Lap`, `1:30` is as likely a duration.
+            self.split_time = (can_join && time_rank(&split.clock) > 0).then_some(split);
         }
         self.fields.push(Field { name: "time".to_owned(), path, ty: Type::Time, spelling, remark });
         if seen.scalars.lacks_year {
@@ -207,7 +259,7 @@ impl Declaration {
             live: false,
             zone: None,
             year: self.year,
-            matching: None,
+            matching: self.matching.clone(),
         }
     }
 
@@ -233,7 +285,8 @@ impl Declaration {
             Disorder::Any => " late any".to_owned(),
         };
         let year = self.year.map(|year| format!(" year {year}")).unwrap_or_default();
-        lines.push(format!("input {}: {event}{late}{year}\n", self.name));
+        let matching = self.matching.as_ref().map(|it| format!("\n  matching '{it}'")).unwrap_or_default();
+        lines.push(format!("input {}: {event}{late}{year}{matching}\n", self.name));
         lines.join("\n")
     }
 }

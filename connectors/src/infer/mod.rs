@@ -1,6 +1,7 @@
 //! Writes the declarations that fit a sample, and tries them on it.
 
 mod declare;
+mod log;
 mod names;
 mod sample;
 mod seen;
@@ -10,7 +11,7 @@ use std::collections::BTreeSet;
 
 use tappet_events::SourceError;
 
-use declare::Declaration;
+use declare::{Declaration, SplitTime};
 use sample::Sample;
 use seen::Seen;
 
@@ -45,22 +46,31 @@ fn declare(
     belongs: &dyn Fn(&Tree) -> bool,
     tag: Option<&str>,
 ) -> Result<Declaration, SourceError> {
-    let survey = |counts: &dyn Fn(&Tree) -> bool| {
+    let survey = |counts: &dyn Fn(&Tree) -> bool, split: Option<&SplitTime>| {
         let mut seen = Seen::default();
         sample.each_record(&mut |record| {
+            let joined = split.map(|split| split.join(record));
+            let record = joined.as_ref().unwrap_or(record);
             if belongs(record) && counts(record) {
-                seen.add(record, sample.is_table());
+                seen.add(record, sample.has_cells());
             }
         })?;
-        Ok(Declaration::new(name.clone(), &seen, sample.is_table(), tag))
+        Ok(Declaration::new(name.clone(), &seen, sample.has_cells(), tag).matching(sample.matching()))
     };
-    let declaration: Declaration = survey(&|_| true)?;
+    let mut declaration: Declaration = survey(&|_| true, None)?;
     if declaration.is_empty() {
         return Err(SourceError(format!("{}: there are no records with fields to learn from", sample.name())));
     }
+    let mut split = declaration.split_time.clone();
+    if let Some(columns) = &split {
+        match survey(&|_| true, Some(columns))? {
+            joined if joined.takes_time_from(&columns.name()) => declaration = joined,
+            _ => split = None,
+        }
+    }
     // A row of units or totals is rejected for its time, so it has no say in the other columns' types.
     match declaration.time_test() {
-        Some(has_time) => survey(&has_time),
+        Some(has_time) => survey(&has_time, split.as_ref()),
         None => Ok(declaration),
     }
 }

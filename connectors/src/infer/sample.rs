@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use regex::Regex;
 use tappet_events::SourceError;
 
+use super::log;
 use crate::json::{Path, Scanner, Tree};
 use crate::read::feed::Feed;
 use crate::read::row::Dialect;
@@ -29,6 +31,9 @@ enum Layout {
     Json(Shape),
     /// A table whose header is its row with this index.
     Table(Dialect, usize),
+    /// A table whose columns are named by the options.
+    Headless(Dialect),
+    Log(Regex),
 }
 
 fn error(stop: Stop) -> SourceError {
@@ -53,8 +58,8 @@ impl Sample {
         text = match &layout {
             _ if !is_cut => text,
             Layout::Json(Shape::Document(_)) => text,
-            Layout::Json(_) => &text[..memchr::memrchr(b'\n', text).unwrap_or(0)],
-            Layout::Table(dialect, _) => &text[..dialect.whole_rows(text, &mut Vec::new())],
+            Layout::Json(_) | Layout::Log(_) => &text[..memchr::memrchr(b'\n', text).unwrap_or(0)],
+            Layout::Table(dialect, _) | Layout::Headless(dialect) => &text[..dialect.whole_rows(text, &mut Vec::new())],
         };
         Ok(Sample { text: text.to_vec(), reading, is_cut, layout })
     }
@@ -63,8 +68,17 @@ impl Sample {
         &self.reading.name
     }
 
-    pub fn is_table(&self) -> bool {
-        matches!(self.layout, Layout::Table(..))
+    /// Whether its values are all texts, as those of a table and of a log are.
+    pub fn has_cells(&self) -> bool {
+        !matches!(self.layout, Layout::Json(_))
+    }
+
+    pub fn is_headless(&self) -> bool {
+        matches!(self.layout, Layout::Headless(_))
+    }
+
+    pub fn matching(&self) -> Option<&str> {
+        if let Layout::Log(expression) = &self.layout { Some(expression.as_str()) } else { None }
     }
 
     /// Gives each sound record as an object. A table's cells are texts, and null when they are empty.
@@ -73,6 +87,15 @@ impl Sample {
             Layout::Json(shape) => shape,
             Layout::Table(dialect, header) => {
                 each_row(dialect.rows(&self.text).skip(*header).map(|(_, cells)| cells), take);
+                return Ok(());
+            }
+            Layout::Headless(dialect) => {
+                let rows = dialect.rows(&self.text).map(|(_, cells)| cells);
+                each_row(self.reading.options.columns.clone().into_iter().chain(rows), take);
+                return Ok(());
+            }
+            Layout::Log(expression) => {
+                log::lines(&self.text).filter_map(|line| groups(expression, &line)).for_each(|record| take(&record));
                 return Ok(());
             }
         };
@@ -112,8 +135,15 @@ fn each_row(mut rows: impl Iterator<Item = Vec<String>>, take: &mut dyn FnMut(&T
     }
 }
 
+fn groups(expression: &Regex, line: &str) -> Option<Tree> {
+    let found = expression.captures(line)?;
+    let value = |name| found.name(name).map_or(Tree::Null, |group| Tree::Text(group.as_str().into()));
+    Some(Tree::Object(expression.capture_names().flatten().map(|name| (name.to_owned(), value(name))).collect()))
+}
+
 fn layout(feed: &mut Feed<'_>, reading: &Reading) -> Result<Layout, String> {
-    const NO_COLUMNS: &str = "it has no header row or JSON objects to take fields from. Log lines are read with \
+    const NO_COLUMNS: &str = "it has no header row, JSON objects or log lines of a known kind to take fields from. \
+                              Name a table's columns with `--columns`. Other lines are read with \
                               `input NAME: EVENT matching '(?<time>…) (?<other>…)'`";
     if feed.text().trim_ascii().is_empty() {
         return Err("it is empty".to_owned());
@@ -129,6 +159,9 @@ fn layout(feed: &mut Feed<'_>, reading: &Reading) -> Result<Layout, String> {
     if matches!(format, None | Some(InputFormat::Json)) && sniff::opens_json(first_line) {
         let is_alone = is_one_value(&feed.text()[start..], reading.options.nesting_max);
         return Ok(Layout::Json(sniff::json_shape(feed, start, reading, |root| longest_array(root, is_alone))));
+    }
+    if let Some(names) = &reading.options.columns {
+        return Ok(Layout::Headless(header::dialect_of_row(first_line, names.len(), reading)));
     }
     let stated = header::stated_delimiter(first_line).filter(|_| reading.options.delimiter.is_none());
     let delimiters = stated.map_or_else(|| header::delimiters(reading, reading.hint), |stated| vec![stated]);
@@ -149,7 +182,7 @@ fn layout(feed: &mut Feed<'_>, reading: &Reading) -> Result<Layout, String> {
     match (best, format.or(reading.hint)) {
         (Some((_, layout)), _) => Ok(layout),
         (None, Some(InputFormat::Json | InputFormat::JsonLines)) => Ok(Layout::Json(Shape::JsonLines)),
-        (None, _) => Err(NO_COLUMNS.to_owned()),
+        (None, _) => log::matching(feed.text()).filter(|_| !named_table).map(Layout::Log).ok_or(NO_COLUMNS.to_owned()),
     }
 }
 

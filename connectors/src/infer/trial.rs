@@ -77,6 +77,11 @@ pub fn run(sample: &Sample, declarations: &mut [Declaration]) -> Result<String, 
     declarations.iter_mut().zip(orders).for_each(|(declaration, order)| declaration.disorder = order.disorder());
 
     let mut remarks = source.progress().take_notices();
+    let skipped = source.progress().skipped_lines();
+    if sample.matching().is_some() && skipped > 0 {
+        remarks.push(format!("Lines that do not match are skipped: {skipped} of the sample's."));
+    }
+    remarks.extend(sample.is_headless().then(|| "Give `tappet run` the same `--columns`.".to_owned()));
     remarks.extend(sample.is_cut.then(|| format!("This fits the first {} MiB.", SAMPLE_BYTES_MAX >> 20)));
     if let Some(first) = first_reject {
         let count = if rejected == 1 { "One record is".to_owned() } else { format!("{rejected} records are") };

@@ -25,6 +25,8 @@ pub struct Header {
     pub width_min: usize,
     /// For each input, its slots with their columns.
     pub columns: Vec<Vec<(usize, usize)>>,
+    /// For each input, the slots whose column is only a date, with the column of the time of day.
+    pub clocks: Vec<Vec<(usize, usize)>>,
     /// The column that says which input a row is for.
     pub stream: Option<usize>,
 }
@@ -37,6 +39,17 @@ pub fn delimiters(reading: &Reading, hint: Option<InputFormat>) -> Vec<u8> {
         (.., Some(InputFormat::Tsv)) => b"\t,;|".to_vec(),
         _ => b",;\t|".to_vec(),
     }
+}
+
+/// The dialect in which the first `line` of a table without a header has nearest to `width` cells.
+pub fn dialect_of_row(line: &[u8], width: usize, reading: &Reading) -> Dialect {
+    let dialect = |delimiter| Dialect { delimiter, record_bytes_max: reading.options.record_bytes_max };
+    let misfit = |dialect: &Dialect| {
+        let cells = dialect.rows(line).next().map_or(0, |(_, cells)| cells.len());
+        // In `a;1,5`, the comma is likelier part of a value than the semicolon is.
+        (cells < 2 && width > 1, cells.abs_diff(width), cells > 1 && dialect.delimiter == b',')
+    };
+    delimiters(reading, reading.hint).into_iter().map(dialect).min_by_key(misfit).expect("there is a delimiter")
 }
 
 /// The delimiter that a first line of Excel's `sep=;` states.
@@ -67,19 +80,46 @@ impl Header {
         };
         let row = feed.text()[start..start + length].to_vec();
         let names: Vec<_> = row::texts(&row, &cells).iter().map(|name| name.trim().to_owned()).collect();
+        Header::new(row, names, dialect, plans)
+    }
+
+    /// The header that a table would have if its columns had these names.
+    pub fn named(names: &[String], dialect: Dialect, plans: &[Arc<Plan>]) -> Option<Header> {
+        let names: Vec<_> = names.iter().map(|name| name.trim().to_owned()).collect();
+        let delimiter = char::from(dialect.delimiter);
+        let written = names.iter().map(|name| match name.contains([delimiter, '"', '\n', '\r']) {
+            true => format!("\"{}\"", name.replace('"', "\"\"")),
+            false => name.clone(),
+        });
+        Header::new(written.collect::<Vec<_>>().join(&delimiter.to_string()).into_bytes(), names, dialect, plans)
+    }
+
+    fn new(row: Vec<u8>, names: Vec<String>, dialect: Dialect, plans: &[Arc<Plan>]) -> Option<Header> {
         let folded: Vec<_> = names.iter().map(|name| fold(name)).collect();
         let column = |wanted: &str| find(wanted, &names, &folded).first().copied();
-        let columns_of = |plan: &Arc<Plan>| {
+        let places_of = |plan: &Arc<Plan>| {
             // A column with one field's very name is not another's for looking like it.
             let is_taken = |at: usize| plan.leaves().any(|(_, slot)| slot.column == names[at]);
             let own = |slot: &Slot| column(&slot.column).filter(|at| slot.column == names[*at] || !is_taken(*at));
-            plan.leaves().filter_map(|(index, slot)| Some((index, own(slot)?))).collect()
+            let (mut columns, mut clocks) = (Vec::new(), Vec::new());
+            for (index, slot) in plan.leaves() {
+                let parts = slot.date_and_clock().filter(|_| !names.contains(&slot.column));
+                if let Some((date, clock)) = parts.and_then(|(date, clock)| column(date).zip(column(clock))) {
+                    columns.push((index, date));
+                    clocks.push((index, clock));
+                } else {
+                    columns.extend(own(slot).map(|at| (index, at)));
+                }
+            }
+            (columns, clocks)
         };
+        let (columns, clocks) = plans.iter().map(places_of).unzip();
         Some(Header {
             dialect,
             row,
             width_min: names.iter().rposition(|name| !name.is_empty())? + 1,
-            columns: plans.iter().map(columns_of).collect(),
+            columns,
+            clocks,
             stream: column("stream").filter(|_| plans.len() > 1),
             names,
             folded,
@@ -89,7 +129,7 @@ impl Header {
     /// Whether a row is another header, which has the columns that are read in other places.
     pub fn is_rearranged_in(&self, row: &[u8], cells: &[Cell]) -> bool {
         let folded: Vec<_> = row::texts(row, cells).iter().map(|name| fold(name.trim())).collect();
-        let used = || self.columns.iter().flatten().map(|(_, column)| *column).chain(self.stream);
+        let used = || self.columns.iter().chain(&self.clocks).flatten().map(|(_, column)| *column).chain(self.stream);
         used().any(|column| column != used().next().unwrap_or(column))
             && used().all(|column| folded.contains(&self.folded[column]))
             && used().any(|column| folded.get(column) != Some(&self.folded[column]))
@@ -128,26 +168,37 @@ impl Header {
             names.extend((self.names.len() > LISTED_MAX).then(|| "…".to_owned()));
             return Some(format!("{}; the header has {}", each.join("; "), names.join(", ")));
         }
-        plans.iter().flat_map(|plan| plan.leaves()).find_map(|(_, slot)| {
-            match find(&slot.column, &self.names, &self.folded)[..] {
-                [first, second, ..] => Some(format!(
-                    "columns {} and {} could both be `{}`; rename one, or give its exact name with `from`",
-                    first + 1,
-                    second + 1,
-                    crate::printable(&slot.column)
-                )),
-                _ => None,
-            }
+        let mut wanted = plans.iter().flat_map(|plan| plan.leaves()).flat_map(|(_, slot)| self.wanted(slot));
+        wanted.find_map(|wanted| match find(wanted, &self.names, &self.folded)[..] {
+            [first, second, ..] => Some(format!(
+                "columns {} and {} could both be `{}`; rename one, or give its exact name with `from`",
+                first + 1,
+                second + 1,
+                crate::printable(wanted)
+            )),
+            _ => None,
         })
+    }
+
+    /// The names of the columns that `slot` is read from.
+    fn wanted<'a>(&self, slot: &'a Slot) -> Vec<&'a str> {
+        match slot.date_and_clock().filter(|_| !self.names.contains(&slot.column)) {
+            Some((date, clock)) => vec![date, clock],
+            None => vec![&slot.column],
+        }
     }
 
     /// Says that `slot` has no column, and which it may have meant.
     pub fn lack(&self, plan: &Plan, slot: &Slot) -> String {
+        let wanted = self.wanted(slot);
+        let missing = wanted.iter().find(|name| find(name, &self.names, &self.folded).is_empty());
+        let missing = missing.unwrap_or(&wanted[0]);
         let is_free = |at: &usize| self.columns.iter().flatten().all(|(_, column)| column != at);
         let free = (0..self.names.len()).filter(is_free).map(|at| self.names[at].as_str());
-        let hint = nearest(&slot.column, free)
+        let hint = nearest(missing, free)
+            .filter(|_| wanted.len() == 1)
             .map(|name| format!(" (did you mean `{}: {} from {}`?)", slot.name, slot.ty, shown(name.as_bytes())));
-        let column = crate::printable(&slot.column);
+        let column = crate::printable(missing);
         format!("there is no column `{column}` for the input `{}`{}", plan.name, hint.unwrap_or_default())
     }
 }

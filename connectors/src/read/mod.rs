@@ -15,7 +15,7 @@ mod object;
 mod origin;
 pub(crate) mod parser;
 mod pipeline;
-mod plan;
+pub(crate) mod plan;
 mod reading;
 pub(crate) mod row;
 mod single;

@@ -18,7 +18,7 @@ use super::origin::ChunkOrigin;
 use super::row::{Cell, Dialect, Extent};
 use super::sniff::Shape;
 use crate::progress::Notice;
-use crate::values::{Clock, shown};
+use crate::values::{Clock, means_nothing, shown};
 
 /// How much of a record that is too long its reject shows.
 const OVERLONG_SHOWN_BYTES: usize = 256;
@@ -299,9 +299,13 @@ impl Parser {
             return self.found.other_header = Some(span.start);
         }
         builder.begin();
-        let read = header.columns[index]
-            .iter()
-            .try_for_each(|(slot, column)| builder.put_cell(*slot, self.cells[*column].text(row, &mut self.scratch)));
+        let (columns, clocks) = (&header.columns[index], &header.clocks[index]);
+        let read = match clocks.is_empty() {
+            true => columns.iter().try_for_each(|(slot, column)| {
+                builder.put_cell(*slot, self.cells[*column].text(row, &mut self.scratch))
+            }),
+            false => put_joined(builder, columns, clocks, &self.cells, row),
+        };
         let outcome = builder.end(read);
         if outcome.is_err() && header.is_rearranged_in(row, &self.cells) {
             return self.found.other_header = Some(span.start);
@@ -373,6 +377,29 @@ impl Parser {
         (reject.stream, reject.field, reject.record) = (plan.map(|plan| plan.name.clone()), field, Some(record));
         reject
     }
+}
+
+/// Stores a row's cells, with the time of day from each column of `clocks` after its date.
+#[inline(never)]
+fn put_joined(
+    builder: &mut Builder,
+    columns: &[(usize, usize)],
+    clocks: &[(usize, usize)],
+    cells: &[Cell],
+    row: &[u8],
+) -> Outcome {
+    let (mut scratch, mut clock_scratch) = (Vec::new(), Vec::new());
+    columns.iter().try_for_each(|&(slot, column)| {
+        let cell = cells[column].text(row, &mut scratch);
+        match clocks.iter().find(|(joined, _)| *joined == slot).map(|(_, at)| cells[*at].text(row, &mut clock_scratch))
+        {
+            None => builder.put_cell(slot, cell),
+            Some(clock) if !means_nothing(clock) => builder.put_cell(slot, &[cell, b" ", clock].concat()),
+            Some(_) if means_nothing(cell) => builder.put_cell(slot, cell),
+            // The date alone would be read as midnight.
+            Some(_) => Err(builder.invalid(slot, format!("{} has no time of day", shown(cell)))),
+        }
+    })
 }
 
 fn is_total(cell: &[u8]) -> bool {

@@ -3,9 +3,13 @@
 use regex::Regex;
 use tappet_events::{InputField, InputSpec, Type, Value};
 
+use super::flaw::nearest;
 use crate::InputFormat;
 use crate::json::Path;
 use crate::values::Clock;
+
+/// Between the columns of a date and of its time of day, in a `from`.
+pub const JOINER: &str = " + ";
 
 pub struct Plan {
     pub name: String,
@@ -37,6 +41,18 @@ pub struct Slot {
     /// The slot after it and its fields.
     pub end: usize,
     pub clock: Clock,
+}
+
+impl Slot {
+    /// The names of a date's column and of a time of day's, if it is read from the two.
+    pub fn date_and_clock(&self) -> Option<(&str, &str)> {
+        self.column.split_once(JOINER).filter(|_| self.kind == Kind::Time)
+    }
+
+    /// What becomes of it, if it is not required, when a source has no place for it.
+    pub fn when_absent(&self) -> String {
+        format!("`{}` {}", self.name, if self.default.is_some() { "always has its default" } else { "is always null" })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,7 +118,10 @@ impl Plan {
             });
         }
         plan.matching = plan.expression(spec, format)?;
-        Ok(plan)
+        match plan.without_groups().into_iter().find(|(slot, _)| slot.required) {
+            Some((_, lack)) => Err(lack),
+            None => Ok(plan),
+        }
     }
 
     fn add(&mut self, slot: Slot) {
@@ -142,6 +161,20 @@ impl Plan {
         self.slots.iter().enumerate().filter(|(_, slot)| slot.kind != Kind::Record)
     }
 
+    /// The slots that `matching` has no group for, each with a sentence that says so.
+    pub fn without_groups(&self) -> Vec<(&Slot, String)> {
+        let Some(expression) = &self.matching else { return Vec::new() };
+        let groups = || expression.capture_names().flatten();
+        let unused = || groups().filter(|group| self.leaves().all(|(_, slot)| slot.column != *group));
+        let lack = |slot: &Slot| {
+            let hint = nearest(&slot.column, unused()).map(|group| format!(" (is `{group}` meant to be it?)"));
+            let (input, group) = (&self.name, crate::printable(&slot.column));
+            format!("the `matching` of `{input}` has no group `(?<{group}>…)`{}", hint.unwrap_or_default())
+        };
+        let lacking = self.leaves().filter(|(_, slot)| groups().all(|group| group != slot.column));
+        lacking.map(|(_, slot)| (slot, lack(slot))).collect()
+    }
+
     fn expression(&self, spec: &InputSpec, format: Option<InputFormat>) -> Result<Option<Regex>, String> {
         let text = match (&spec.matching, format) {
             (Some(text), None | Some(InputFormat::Lines)) => text.clone(),
@@ -151,11 +184,6 @@ impl Plan {
             },
             _ => return Ok(None),
         };
-        let expression = Regex::new(&text).map_err(|error| format!("its `matching` is wrong: {error}"))?;
-        let has_group = |slot: &Slot| expression.capture_names().any(|name| name == Some(&slot.column));
-        match self.leaves().find(|(_, slot)| slot.required && !has_group(slot)) {
-            Some((_, slot)) => Err(format!("its `matching` has no group `(?<{}>…)`", slot.column)),
-            None => Ok(Some(expression)),
-        }
+        Regex::new(&text).map(Some).map_err(|error| format!("its `matching` is wrong: {error}"))
     }
 }

@@ -80,6 +80,10 @@ impl Reading {
             let plan = Plan::new(spec, self.options.format).map_err(|cause| {
                 SourceError(format!("{}: cannot read the input `{}`: {cause}", self.name, spec.name))
             })?;
+            for (slot, text) in plan.without_groups() {
+                let text = format!("{}: {text}, so {}", self.name, slot.when_absent());
+                self.progress.tell(Notice { topic: format!("group {}.{}", plan.name, slot.name), text });
+            }
             self.plans.push(Arc::new(plan));
         }
         let having = |matching: bool| self.plans.iter().find(|plan| plan.matching.is_some() == matching);
@@ -144,6 +148,9 @@ fn check(options: &ReadOptions) -> Result<Option<&'static Encoding>, String> {
     }
     if options.delimiter.is_some_and(|byte| !byte.is_ascii() || b"\"\r\n".contains(&byte)) {
         return Err("`--delimiter` is an ASCII character other than a quote or a line end".to_owned());
+    }
+    if options.columns.as_ref().is_some_and(|names| names.iter().all(|name| name.trim().is_empty())) {
+        return Err("`--columns` needs a name, as in `--columns time,,price`".to_owned());
     }
     let named = |label: &String| {
         Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {

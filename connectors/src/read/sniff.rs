@@ -52,6 +52,13 @@ pub fn sniff(feed: &mut Feed<'_>, reading: &Reading) -> Result<Shape, Stop> {
     if let Some(shape) = stated_json(reading) {
         return Ok(shape);
     }
+    if let Some(header) = given_header(feed, reading) {
+        let line = feed.line;
+        return match header.problem(&reading.plans) {
+            Some(problem) => Err(Stop::at(reading, line, format!("{problem}, as given by `--columns`"))),
+            None => Ok(table(header, line, reading)),
+        };
+    }
     let format = reading.options.format;
     let named_json = matches!(format.or(reading.hint), Some(InputFormat::Json | InputFormat::JsonLines));
     let mut delimiters = header::delimiters(reading, reading.hint);
@@ -108,22 +115,55 @@ pub fn stated_json(reading: &Reading) -> Option<Shape> {
     }
 }
 
+/// The header that `--columns` gives. A run's other files may be JSON or have a header, and are read as usual.
+fn given_header(feed: &mut Feed<'_>, reading: &Reading) -> Option<Header> {
+    let names = reading.options.columns.as_ref().filter(|_| reading.options.format != Some(InputFormat::Json))?;
+    let mut start = 0;
+    let line = loop {
+        if reading.options.format.is_none() && opens_array(feed, start) {
+            return None;
+        }
+        let end = feed.line_end(start, HEAD_BYTES_MAX)?;
+        if start >= HEAD_BYTES_MAX || !feed.text()[start..end].trim_ascii().is_empty() {
+            break start..end;
+        }
+        start = end + 1;
+    };
+    if reading.options.format.is_none() && opens_json(&feed.text()[line.clone()]) {
+        return None;
+    }
+    let has_own = header::delimiters(reading, reading.hint).into_iter().any(|delimiter| {
+        let dialect = Dialect { delimiter, record_bytes_max: reading.options.record_bytes_max };
+        Header::at(feed, start, dialect, &reading.plans).is_some_and(|own| own.suffices(&reading.plans))
+    });
+    Header::named(names, header::dialect_of_row(&feed.text()[line], names.len(), reading), &reading.plans)
+        .filter(|_| !has_own)
+}
+
 fn accept(feed: &mut Feed<'_>, Candidate { header, start, .. }: Candidate, reading: &Reading) -> Result<Shape, Stop> {
     let line = feed.line_at(start);
     if let Some(problem) = header.problem(&reading.plans) {
-        let is_unknown = header.score() == 0 && reading.hint.is_none() && reading.options.format.is_none();
-        let other = if is_unknown { "; if these are log lines, give the input a `matching`" } else { "" };
+        let is_named = reading.hint.is_some() || reading.options.format.is_some();
+        let other = match header.score() {
+            0 if is_named => "; if the file has no header, name its columns with `--columns`",
+            0 => "; log lines need a `matching` on the input, and a table without a header needs `--columns`",
+            _ => "",
+        };
         return Err(Stop::at(reading, line, format!("{problem}{other}")));
-    }
-    for (plan, slot) in header.absent(&reading.plans) {
-        let result = if slot.default.is_some() { "has its default" } else { "is null" };
-        let text = format!("{}, so `{}` always {result}", header.lack(plan, slot), slot.name);
-        reading.tell(format!("column {}.{}", plan.name, slot.name), line, text);
     }
     let titles = feed.text()[..start].split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
     reading.progress.add_skipped(titles.count() as u64);
     feed.consume((start + header.row.len() + 1).min(feed.text().len()));
-    Ok(Shape::Table(Arc::new(header)))
+    Ok(table(header, line, reading))
+}
+
+/// Warns of the fields that `header` has no column for.
+fn table(header: Header, line: u64, reading: &Reading) -> Shape {
+    for (plan, slot) in header.absent(&reading.plans) {
+        let text = format!("{}, so {}", header.lack(plan, slot), slot.when_absent());
+        reading.tell(format!("column {}.{}", plan.name, slot.name), line, text);
+    }
+    Shape::Table(Arc::new(header))
 }
 
 /// Whether `[{` comes next. A pipe that writes an array may never end its line.

@@ -52,8 +52,14 @@ pub enum Unread {
 impl Unread {
     pub fn cause(self, text: &[u8]) -> String {
         let fitting = |day_first| patterns(text, day_first).into_iter().find(|it| by_pattern(it, text).is_ok());
+        let is_clock = by_sight(&[b"2000-01-01 ", text].concat()).is_ok() && text.contains(&b':');
         let text = shown(text);
         match (self, fitting(true), fitting(false)) {
+            (Unread::Unknown, ..) if is_clock => {
+                format!(
+                    "{text} has no date; if a table has it in another column, name both, as in `from \"Date + Time\"`"
+                )
+            }
             (Unread::Unknown, ..) => {
                 format!("expected a time, found {text}; if it is one, give its pattern, such as `as \"%Y%m%d %H%M\"`")
             }

@@ -69,7 +69,7 @@ fn what_had_to_be_assumed_is_said() {
     );
     check("x.csv", "time,n\n0.5,1\n1.5,2\n", &["time: time as unix_s,  # ASSUMED"]);
     check("x.csv", "at,time\n2024-01-01 10:00,0.5\n", &["time: time from \"at\",", "time_2: float from \"time\","]);
-    check("x.csv", "Date,Time\n2024-01-01,10:00\n", &["# ASSUMED: `time` is only the date. Join \"Time\""]);
+    check("x.csv", "Date,Lap\n2024-01-01,1:30\n", &["# ASSUMED: `time` is only the date", "`from \"Date + Lap\"`"]);
     check("x.csv", "date,n\n20240101,1\n20240102,2\n", &["time: time from \"date\" as \"%Y%m%d\","]);
     check("x.csv", "when,n\nJan  5 10:00:00,1\n", &["# ASSUMED: the times have no year", " year 2"]);
     check("x.csv", "id,phone\n1704067200,+4712345678\n", &["id: int,", "phone: text,", "# No field holds a time"]);
@@ -89,12 +89,49 @@ fn records_that_name_their_stream_give_an_input_each() {
 
 #[test]
 fn a_sample_without_fields_is_an_error() {
-    check(
-        "x.log",
-        "Mar 27 13:06:56 host sshd: up, at last\nMar 27 13:06:57 host cron: ran\n",
-        &["x.log: it has no header", "matching"],
-    );
-    check("x.csv", "2024-01-01,1,2\n2024-01-02,3,4\n", &["it has no header"]);
+    check("x.log", "host sshd: up\nhost cron: ran\n", &["x.log: it has no header", "matching"]);
+    check("x.csv", "2024-01-01,1,2\n2024-01-02,3,4\n", &["it has no header", "`--columns`"]);
     check("x.csv", "", &["x.csv: it is empty"]);
     check("x.json", "[]", &["no records"]);
+}
+
+#[test]
+fn a_date_and_a_time_of_day_are_joined() {
+    let text = inferred("x.csv", "Date,n,Time\n03/04/2024,1,10:00:05\n13/04/2024,2,09:00:00\n");
+    let expected = "event X {\n  time: time from \"Date + Time\" as \"%d/%m/%Y %H:%M:%S\",\n  n: int,\n}\n";
+    assert!(text.starts_with(expected), "{text}");
+}
+
+#[test]
+fn a_table_without_a_header_takes_the_given_names() {
+    let named = options(|it| it.columns = Some(vec!["at".into(), "price".into()]));
+    let text = infer(file("x.csv", "2024-01-01T00:00:00Z;1,5\n2024-01-02T00:00:00Z;2\n"), &named).unwrap();
+    assert!(text.contains("`--columns`.\n\nevent X {\n  time: time from \"at\",\n  price: float,\n}"), "{text}");
+}
+
+#[test]
+fn the_usual_logs_get_a_matching() {
+    let has = |sample: &str, fields: &str, parts: &[&str]| {
+        let event = format!("event X {{\n  {},\n}}", fields.replace(", ", ",\n  "));
+        check("x.log", sample, &[&[&event[..], "\n  matching '^"], parts].concat());
+        assert!(!inferred("x.log", sample).contains("rejected"), "{sample}");
+    };
+    has(
+        "Mar  7 13:06:56 gate sshd[7]: up, at last\r\nMar  7 13:06:57 gate cron: ran\r\n",
+        "time: time, host: text, process: text, pid: int?, message: text",
+        &[" year 2"],
+    );
+    has(
+        "2024-01-31 15:04:05,250 ERROR main: failed\n  at main\n2024-01-31 15:04:06,000 [INFO] main: done\n",
+        "time: time, level: text, message: text",
+        &["skipped: 1 of"],
+    );
+    has(
+        "192.0.2.1 - ann [31/Jan/2024:15:04:05 -0700] \"GET / HTTP/1.1\" 200 17\n\
+         192.0.2.2 - - [31/Jan/2024:15:04:06 -0700] \"GET /a HTTP/1.1\" 304 - \"-\" \"curl\"\n",
+        "time: time, address: text, request: text, status: int, bytes: int?",
+        &[],
+    );
+    has("[Wed Jan 31 15:04:05 2024] started\n", "time: time, message: text", &[]);
+    has("2024-01-31 15:04:05 +0100 started\n", "time: time, message: text", &["|UTC))"]);
 }

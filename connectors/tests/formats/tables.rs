@@ -68,7 +68,7 @@ fn a_missing_column_is_one_error_with_a_suggestion() {
     crate::support::read("x.csv", "ID,id\n1,2\n", "id:int").is(&["2"]);
 
     let optional = crate::support::read("x.csv", "id,citty\n1,Oslo\n", "id:int city:text?");
-    assert!(optional.is(&["1 null"]).notices[0].ends_with("from \"citty\"`?), so `city` always is null"));
+    assert!(optional.is(&["1 null"]).notices[0].ends_with("from \"citty\"`?), so `city` is always null"));
 }
 
 #[test]
@@ -159,4 +159,49 @@ fn log_lines_go_to_each_input_that_matches_and_the_rest_are_counted() {
     let lines = options(|it| it.format = "lines".parse().ok());
     read_with("x", "a,b\n{}\n", &[spec("line:text")], &lines).is(&["a,b", "{}"]);
     read_with("x", "", &[spec("n:int")], &lines).fails("needs `matching`");
+}
+
+#[test]
+fn a_field_without_a_group_draws_a_warning() {
+    let spec = InputSpec { matching: Some(r"(?<user>\w+) (?<prot>\d+)".to_owned()), ..spec("user:text port:int?") };
+    let read = read_with("x.log", "ann 22\n", &[spec], &ReadOptions::default());
+    let warning = "x.log: the `matching` of `events` has no group `(?<port>…)` (is `prot` meant to be it?), \
+                   so `port` is always null";
+    assert_eq!(read.is(&["ann null"]).notices, [warning]);
+}
+
+#[test]
+fn columns_are_named_for_a_table_without_a_header() {
+    let named = options(|it| it.columns = Some(["time", "", "Unit;Price"].map(str::to_owned).into()));
+    let read_named = |name, text: &str| read_with(name, text, &[spec("time:time unit_price:float")], &named);
+    let (first, second) = (format!("{T} 1.5"), format!("{T} 2.0"));
+    let commas = read_named("x.csv", "\n2024-01-01,a,1.5\n2024-01-01,b\n2024-01-01,c,2");
+    commas.is(&[&first, "! 3 malformed", &second]);
+    assert_eq!(commas.origins[0].0, 2);
+    read_named("x", "2024-01-01;a;1,5\n").is(&[&first]);
+    read_named("x", "").is(&[]);
+    // The same run may read these too.
+    read_named("x.csv", "unit_price,time\n2,2024-01-01\n").is(&[&second]);
+    read_named("x", "{\"unit_price\":2,\"time\":\"2024-01-01\"}\n").is(&[&second]);
+
+    read_with("x.csv", "1,2,3\n", &[spec("n:int")], &named).fails("as given by `--columns`");
+    read("x.csv", "1,2,3\n", "n:int").fails("name its columns with `--columns`");
+    read_with("x.csv", "1\n", &[spec("n:int")], &options(|it| it.columns = Some(vec![" ".into()])))
+        .fails("needs a name");
+}
+
+#[test]
+fn a_time_is_joined_from_two_columns() {
+    let mut joined = spec("time:time n:int");
+    joined.fields[0].from = Some("date + Hour".to_owned());
+    let read_joined = |text: &str| read_with("x.csv", text, &[joined.clone()], &ReadOptions::default());
+    read_joined("hour,n,Date\n\"3:04 PM\",1,2024-01-31\n,2,2024-01-31\n,3,\n").is(&[
+        "2024-01-31T15:04:00Z 1",
+        "! 3 invalid time: \"2024-01-31\" has no time of day",
+        "! 4 invalid time: it is empty",
+    ]);
+    read_joined("date + Hour,n\n2024-01-01,1\n").is(&[&format!("{T} 1")]);
+    read_joined("date,n\n2024-01-01,1\n").fails("there is no column `Hour`");
+    read_joined("date,hour,HOUR,n\n").fails("columns 2 and 3 could both be `Hour`");
+    read("x.csv", "date,time\n2024-01-01,10:00\n", "time:time").is(&["! 2 invalid time: \"10:00\" has no date"]);
 }
