@@ -17,6 +17,7 @@ mod graph;
 mod infer;
 mod logs;
 mod lsp;
+mod new;
 mod node;
 mod program;
 mod reading;
@@ -57,6 +58,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a starter program, with a sample and a test
+    New(new::Arguments),
     /// Run a program until its inputs end
     #[command(after_help = EXIT_STATUSES)]
     Run(Box<run::Arguments>),
@@ -111,6 +114,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match CommandLine::parse().command {
+        Command::New(arguments) => new::main(arguments),
         Command::Run(arguments) => run::main(*arguments),
         Command::Check(arguments) => check::main(arguments),
         Command::Test(arguments) => test::main(arguments),
