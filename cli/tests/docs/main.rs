@@ -2,9 +2,13 @@
 //!
 //! With `TAPPET_BLESS=1` the examples' kept output is written anew. Read the change before you commit it.
 
+mod commands;
 mod examples;
 mod graph;
 mod pages;
+mod starter;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,18 +1,22 @@
 //! The code blocks in the README and the manual.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{files, root, tappet};
 
-struct Block {
+pub struct Block {
     /// The page and line, for messages.
-    place: String,
-    language: String,
-    text: String,
+    pub place: String,
+    pub language: String,
+    pub text: String,
 }
 
-fn blocks(page: &Path) -> Vec<Block> {
+pub fn pages() -> Vec<PathBuf> {
+    ["", "docs", "examples", "bench-debs2011"].iter().flat_map(|folder| files(folder, "md")).collect()
+}
+
+pub fn blocks(page: &Path) -> Vec<Block> {
     let text = fs::read_to_string(page).unwrap();
     let mut lines = text.lines().zip(1..);
     let mut blocks = Vec::new();
@@ -31,9 +35,8 @@ fn blocks(page: &Path) -> Vec<Block> {
 #[test]
 fn every_flow_block_compiles_and_passes_its_tests() {
     let folder = tempfile::tempdir().unwrap();
-    let pages = [files("", "md"), files("docs", "md"), files("examples", "md")].concat();
     let programs: Vec<Block> =
-        pages.iter().flat_map(|page| blocks(page)).filter(|block| block.language == "flow").collect();
+        pages().iter().flat_map(|page| blocks(page)).filter(|block| block.language == "flow").collect();
     assert!(programs.len() >= 5);
     let failures = programs.iter().filter_map(|block| {
         fs::write(folder.path().join("block.flow"), &block.text).unwrap();
@@ -43,6 +46,48 @@ fn every_flow_block_compiles_and_passes_its_tests() {
     });
     let failures: Vec<String> = failures.collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn the_readme_shows_real_results() {
+    let blocks = blocks(&root().join("README.md"));
+    let [program, alert, commands, scorecard, ..] = &blocks[..] else { panic!("the README has too few blocks") };
+    let example = fs::read_to_string(root().join("examples/card-testing.flow")).unwrap();
+    assert!(example.contains(&program.text), "{} is not the example's text", program.place);
+    assert_eq!(alert.text, fs::read_to_string(root().join("examples/expected/card-testing.txt")).unwrap());
+    let command = commands.text.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    assert_eq!(tappet(root(), command.split_whitespace()).succeeded(command).stdout, scorecard.text);
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        heading
+            .trim()
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "")
+            .replace(' ', "-")
+    };
+    let (mut links, mut broken) = (0, Vec::new());
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        // Every second piece is code.
+        let prose: String = text.split('`').step_by(2).collect();
+        let targets = prose.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for target in targets.filter(|target| !target.contains("://")) {
+            let (file, wanted) = target.split_once('#').map_or((target, None), |(file, part)| (file, Some(part)));
+            let path = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
+            let has = |wanted: &str| {
+                let text = fs::read_to_string(&path).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line.trim_start_matches('#')) == wanted)
+            };
+            links += 1;
+            if !path.exists() || !wanted.is_none_or(has) {
+                broken.push(format!("{}: {target}", page.display()));
+            }
+        }
+    }
+    assert!(links >= 100 && broken.is_empty(), "of {links} links, these lead nowhere:\n{}", broken.join("\n"));
 }
 
 /// Follows the tutorial as a reader would.
