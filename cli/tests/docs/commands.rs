@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use crate::pages::{blocks, pages};
 use crate::root;
-use crate::support::{Process, Ran, Scratch};
+use crate::support::{PATIENCE, Process, Ran, Scratch};
 
 /// A command with one of these in it is not run, and only its flags are checked.
 const ONLY_PARSED: [&[&str]; 4] = [
@@ -50,8 +50,10 @@ impl Reader {
 
     fn shell(&self, line: &str) -> Ran {
         let binaries = Path::new(env!("CARGO_BIN_EXE_tappet")).parent().unwrap();
-        let mut shell = Command::new("bash");
-        shell.args(["-o", "pipefail", "-c", line]).current_dir(self.scratch.0.path()).stdin(Stdio::null());
+        // `watch` waits for ever for an output that a wrong page does not cause.
+        let mut shell = Command::new("timeout");
+        shell.arg(PATIENCE.as_secs().to_string()).args(["bash", "-o", "pipefail", "-c", line]);
+        shell.current_dir(self.scratch.0.path()).stdin(Stdio::null());
         shell.env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()));
         // Without a service of its own, a client fails on this, and so never reaches the developer's.
         shell.env("TAPPET_SERVER", self.service.as_ref().map_or("none://", |(_, url)| url));
@@ -65,7 +67,7 @@ impl Reader {
         };
         let lacks_cluster = line.contains("--cluster") && !self.scratch.path("cluster.toml").exists();
         let is_run = !lacks_cluster && !ONLY_PARSED.concat().iter().any(|mark| line.contains(mark));
-        let arguments = line[start..].split([' ']).take_while(|word| !["|", ">", "<", "&"].contains(word));
+        let arguments = line[start..].split(' ').take_while(|word| !["|", ">", "<", "&"].contains(word));
         let command = arguments.collect::<Vec<_>>().join(" ");
         let ran = if !is_run {
             self.shell(&format!("{command} --help"))
