@@ -68,11 +68,6 @@ impl<'a> Migration<'a> {
         &self.fates
     }
 
-    /// Whether some machine is reset or dropped. Renaming a stream drops its machines.
-    pub fn loses_state(&self) -> bool {
-        self.fates.iter().any(|fate| matches!(fate.verdict, Verdict::Reset | Verdict::Dropped))
-    }
-
     /// The new program's state at the same step, from a snapshot of the old program.
     ///
     /// It fails if a new variable or timer faults for some key, and names the key.

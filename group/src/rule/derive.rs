@@ -198,7 +198,7 @@ impl Deriver {
         let mut pass = Pass::new(self, with);
         let mut lines = pass.run_trigger(before, events[trigger])?;
         // Whatever waits for later events has a timer.
-        if pass.deriver.stepper.next_timer().is_none() {
+        if pass.deriver.stepper.pending_timers() == 0 {
             return Ok(lines);
         }
         pass.add(after);

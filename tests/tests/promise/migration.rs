@@ -40,8 +40,6 @@ fn after_edit(text: &str, edit: [&str; 2], events: &str) -> String {
 fn fates(text: &str, edit: [&str; 2]) -> Vec<(String, Verdict, String)> {
     let [old, new] = versions(text, edit, "0 a 1");
     let migration = Migration::new(old.ir(), executable(&new.program));
-    let is_lost = |verdict| matches!(verdict, Verdict::Reset | Verdict::Dropped);
-    assert_eq!(migration.loses_state(), migration.fates().iter().any(|fate| is_lost(fate.verdict)));
     migration.fates().iter().map(|fate| (fate.machine.clone(), fate.verdict, fate.notes.join("; "))).collect()
 }
 

@@ -144,3 +144,50 @@ fn it_shows_a_key_and_meters_its_stages() {
     });
     assert!(has_looked);
 }
+
+const FORGETFUL: &str =
+    "var seen = 0\n state Open {\n on e -> Open { seen += 1; emit { e.k, seen } }\n after 20s -> done\n}";
+
+/// One a second, from keys that come back before, at and after their timeout, and then never.
+fn passing_keys(count: u64) -> String {
+    let random = Random::new(1, "passing keys");
+    let events = (0..count).map(|second| format!("{second} k{} 1", second / 2 + random.pick(&[0, 1, 5, 10, 11, 20])));
+    events.collect::<Vec<_>>().join(",")
+}
+
+#[test]
+fn keys_that_time_out_in_silence_are_gone_for_every_observer() {
+    let ending = format!("{FORGETFUL}\n on end -> done {{ emit {{ key.k, seen }} }}");
+    for machine in [FORGETFUL, &ending] {
+        let task = keyed(machine, &passing_keys(1500));
+        let expected = task.run(Setup::REFERENCE);
+        for setup in [Setup::NATIVE, Setup { workers: 2, slices: 3, batch: 7, ..Setup::NATIVE }] {
+            assert_eq!(expected.difference(&task.run(setup)), None);
+            assert_eq!(expected.difference(&task.run_in_two([setup, Setup::REFERENCE], 1490)), None);
+        }
+    }
+    let events: Vec<_> =
+        (0..300).map(|key| format!("0 k{key} 1")).chain((20..23).map(|at| format!("{at} z 1"))).collect();
+    let mut has_looked = false;
+    stepped(&keyed(FORGETFUL, &events.join(",")), Limits::default(), |stepper| {
+        if stepper.last().entry == 301 {
+            assert!((0..300).all(|key| stepper.look_up(&[&format!("k{key}")]).is_empty()));
+            assert_eq!(stepper.pending_timers(), 1);
+            has_looked = true;
+        }
+    });
+    assert!(has_looked);
+}
+
+#[test]
+fn keys_that_time_out_in_silence_give_their_memory_back() {
+    let mut task = keyed(FORGETFUL, &passing_keys(4000));
+    task.state_bytes_max = 20_000;
+    assert_eq!(task.run(Setup::NATIVE).error, None);
+
+    let events: Vec<_> =
+        (0..300).map(|key| format!("0 k{key} 1")).chain((20..60).map(|at| format!("{at} z 1"))).collect();
+    let mut counts = Vec::new();
+    stepped(&keyed(FORGETFUL, &events.join(",")), Limits::default(), |stepper| counts.push(stepper.meters()[1].keys));
+    assert_eq!((counts[300], counts[320]), (300, 1));
+}

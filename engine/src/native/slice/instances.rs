@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use tappet_events::Step;
 use tappet_operators::memory::{self, Collection, Sequence, budget};
 
 use super::index::{Index, prefetch};
@@ -122,6 +123,27 @@ impl<'a> Instances<'a> {
     #[inline(always)]
     pub fn is_vacant(&self, slot: Slot) -> bool {
         self.words[slot as usize * self.stride + STATE] as u32 == VACANT
+    }
+
+    /// The step at which its next timer fires.
+    #[inline(always)]
+    pub fn due(&self, slot: Slot) -> Step {
+        if self.layout.timers == 0 {
+            return Step::NEVER;
+        }
+        let words = &self.words[slot as usize * self.stride + self.layout.due..][..2];
+        Step { now: words[0] as i64, entry: words[1] }
+    }
+
+    #[inline(always)]
+    pub fn is_due_before(&self, slot: Slot, step: Step) -> bool {
+        let due = self.due(slot);
+        (due.now < step.now) | (due.now == step.now) & (due.entry < step.entry) & (due.now != NEVER)
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.free.is_empty()
     }
 
     /// So that 0 is a slot, which any guess may be.

@@ -1,6 +1,6 @@
 //! What a slice needs to know of its stage, worked out once.
 
-use tappet_language::ir::{Machine, PlaceId, Trigger};
+use tappet_language::ir::{Machine, PlaceId, Target, Trigger};
 use tappet_operators::memory::Shape;
 
 use crate::native::Native;
@@ -19,6 +19,8 @@ pub struct StageProgram<'a> {
     pub handles_end: bool,
     /// Starting an instance writes to no variable.
     pub starts_at_zero: bool,
+    /// It has timers, and they only end an instance. See [`Sweep`](super::sweep::Sweep).
+    pub lapses: bool,
     /// For each state, the number and place of each timer that applies, in the order that they fire.
     timers_in: Vec<Vec<(usize, PlaceId)>>,
 }
@@ -52,6 +54,7 @@ impl<'a> StageProgram<'a> {
             step_budget: native.program.step_budget,
             handles_end: triggers().any(|trigger| matches!(trigger, Trigger::End)),
             starts_at_zero: machine.is_none_or(|machine| machine.variables.iter().all(|each| is_zero(&each.initial))),
+            lapses: machine.is_some_and(lapses),
             timers_in: machine.map(timers_in).unwrap_or_default(),
         }
     }
@@ -69,6 +72,12 @@ impl<'a> StageProgram<'a> {
     pub fn earliest_deadline(&self, instance: &[u64]) -> i64 {
         self.pending(instance).map(|(_, _, deadline)| deadline).min().unwrap_or(NEVER)
     }
+}
+
+fn lapses(machine: &Machine) -> bool {
+    let mut timers = machine.timers().into_iter().map(|index| &machine.transitions[index]).peekable();
+    timers.peek().is_some()
+        && timers.all(|timer| timer.guard.is_none() && timer.action.is_empty() && matches!(timer.target, Target::Done))
 }
 
 fn timers_in(machine: &Machine) -> Vec<Vec<(usize, PlaceId)>> {

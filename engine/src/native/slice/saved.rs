@@ -107,7 +107,7 @@ impl Slice<'_> {
     /// The bytes of a snapshot of this slice, whose last step was `step`. It has no section if the stage keeps no state.
     pub fn save(&self, step: Step) -> Vec<u8> {
         let Some(machine) = self.program.machine else { return snapshot::write(step, &[], 0) };
-        let (layout, slots) = (self.program.layout, self.instances.slots());
+        let (layout, slots) = (self.program.layout, self.live_slots());
         let (variables, shared) = (fields(&layout.variables.ty), fields(&layout.shared.ty));
         let words = |at: usize| slots.iter().map(move |&slot| self.instances.words(slot)[at]);
         let draft = Draft::new(Names::of(machine), |field, out| match field {
@@ -229,7 +229,7 @@ impl Slice<'_> {
             // An edit of the program can leave a deadline in the past.
             let due = due.max(step.now.saturating_add(1));
             instance[layout.due..=layout.queued()].copy_from_slice(&[due as u64, 0, due as u64]);
-            self.timers.push(due, slot);
+            if self.program.lapses { self.sweep.note(due) } else { self.timers.push(due, slot) }
         }
     }
 }

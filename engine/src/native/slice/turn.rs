@@ -18,14 +18,12 @@ pub struct Turn<'t, 'a> {
     slice: &'t mut Slice<'a>,
     context: &'t mut Context,
     program: &'a StageProgram<'a>,
-    /// Every timer due before this step has fired.
-    fired_before: Step,
     key_view: Vec<u64>,
 }
 
 impl<'t, 'a> Turn<'t, 'a> {
     pub fn new(slice: &'t mut Slice<'a>, context: &'t mut Context) -> Turn<'t, 'a> {
-        Turn { program: slice.program, slice, context, fired_before: Step::START, key_view: Vec::new() }
+        Turn { program: slice.program, slice, context, key_view: Vec::new() }
     }
 
     pub fn events(&mut self, events: &[EventRef<'_>]) {
@@ -94,9 +92,12 @@ impl<'t, 'a> Turn<'t, 'a> {
                 instances.find::<KEY_WORDS>(hash, key)
             }
         };
-        if let Some(slot) = found.filter(|&slot| self.is_due_before(slot, step)) {
+        if let Some(slot) = found.filter(|&slot| self.slice.instances.is_due_before(slot, step)) {
             self.catch_up(slot, step);
             found = found.filter(|&slot| !self.slice.instances.is_vacant(slot));
+        }
+        if found.is_none() && self.program.lapses && self.slice.instances.is_full() {
+            self.slice.sweep.make_room(&mut self.slice.instances, step);
         }
         // SAFETY: the row outlasts this call, by the end of which the slot is kept or cleared.
         let slot = found.unwrap_or_else(|| unsafe { self.slice.instances.spare::<KEY_WORDS>(hash, key) });
@@ -145,6 +146,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     fn broadcast(&mut self, step: Step, origin: Origin, entry: u64, data: Event, event: Option<EventRef<'_>>) {
+        self.slice.sweep.finish(&mut self.slice.instances, self.slice.fired_before);
         let slots = self.slice.instances.slots_to_visit();
         for (index, &slot) in slots.iter().enumerate() {
             slots.get(index + LOOKAHEAD).inspect(|&&slot| self.slice.instances.fetch(slot));
@@ -241,17 +243,6 @@ impl<'t, 'a> Turn<'t, 'a> {
             .then(|| unsafe { slice::from_raw_parts_mut(self.slice.instances.address(slot).add(layout.due), 3) })
     }
 
-    #[inline]
-    fn due(&mut self, slot: Slot) -> Step {
-        self.clock(slot).map_or(Step::NEVER, |clock| Step { now: clock[0] as i64, entry: clock[1] })
-    }
-
-    #[inline]
-    fn is_due_before(&mut self, slot: Slot, step: Step) -> bool {
-        let due = self.due(slot);
-        due < step && due.now != NEVER
-    }
-
     /// A timer set for now or earlier is due in this step, and any other in the step of its own time.
     fn refresh_due(&mut self, slot: Slot) {
         let (earliest, step) = (self.program.earliest_deadline(self.slice.instances.words(slot)), self.context.step);
@@ -264,7 +255,9 @@ impl<'t, 'a> Turn<'t, 'a> {
     /// Makes sure that the queue looks at the slot in time. A deadline that moves later costs nothing.
     #[inline(always)]
     fn queue(&mut self, slot: Slot) {
-        if let Some(clock) = self.clock(slot).filter(|clock| (clock[0] as i64) < clock[2] as i64) {
+        if self.program.lapses {
+            self.slice.sweep.note(self.slice.instances.due(slot).now);
+        } else if let Some(clock) = self.clock(slot).filter(|clock| (clock[0] as i64) < clock[2] as i64) {
             let time = clock[0];
             clock[2] = time;
             self.slice.timers.push(time as i64, slot);
@@ -272,10 +265,13 @@ impl<'t, 'a> Turn<'t, 'a> {
     }
 
     pub fn fire_all_before(&mut self, step: Step) {
-        if self.program.layout.timers == 0 || step <= self.fired_before || self.context.failure.is_some() {
+        if self.program.layout.timers == 0 || step <= self.slice.fired_before || self.context.failure.is_some() {
             return;
         }
-        self.fired_before = step;
+        self.slice.fired_before = step;
+        if self.program.lapses {
+            return;
+        }
         let (mut due, queued) = (Vec::new(), self.program.layout.queued());
         self.slice.timers.take_due(step.now, &mut due);
         for (index, &(time, slot)) in due.iter().enumerate() {
@@ -305,13 +301,13 @@ impl<'t, 'a> Turn<'t, 'a> {
 
     #[inline(never)]
     fn catch_up(&mut self, slot: Slot, before: Step) {
-        self.fire_before(slot, before);
+        if self.program.lapses { self.slice.instances.remove(slot) } else { self.fire_before(slot, before) }
     }
 
     #[inline(always)]
     fn fire_before(&mut self, slot: Slot, before: Step) {
-        while self.is_due_before(slot, before) && self.context.failure.is_none() {
-            let (step, key) = (self.due(slot), self.slice.instances.address(slot).wrapping_add(KEY));
+        while self.slice.instances.is_due_before(slot, before) && self.context.failure.is_none() {
+            let (step, key) = (self.slice.instances.due(slot), self.slice.instances.address(slot).wrapping_add(KEY));
             self.begin(step, Origin::without_event(Origin::TIMER, key));
             self.fire_in_step(slot, step.now);
         }

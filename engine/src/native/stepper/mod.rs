@@ -209,6 +209,10 @@ impl Stepper {
         self.state.borrow_dependent().iter().filter_map(Slice::next_timer).min()
     }
 
+    pub fn pending_timers(&self) -> u64 {
+        self.state.borrow_dependent().iter().map(Slice::pending_timers).sum()
+    }
+
     /// Drops all state, and puts the clock back before every step.
     pub fn reset(&mut self) {
         self.state.with_dependent_mut(|stages, slices| {

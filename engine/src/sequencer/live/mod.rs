@@ -193,11 +193,6 @@ impl LiveSequencer {
         self.full.pop_front()
     }
 
-    /// Whether a batch has filled up. A caller that has more to push need not take any before then.
-    pub fn has_full_batch(&self) -> bool {
-        !self.full.is_empty()
-    }
-
     /// Call before [`save`](Self::save) when the program is to be replaced by one with these inputs. If it holds events
     /// of an input that goes or changes its fields, it lets go of all, and the old program must run those batches.
     pub fn hand_over(&mut self, next: &[Input]) {
