@@ -49,7 +49,7 @@ pub fn main(arguments: Arguments) -> Outcome {
     let (program, recipe) = compile(&arguments, state.as_mut())?;
     let executable = internal::executable(&program);
     let ir = executable.program();
-    let plan = Plan::new(&arguments, &program, state.as_ref())?;
+    let plan = Plan::new(&arguments, &program, state.is_some())?;
     let Plan { inputs, outputs, .. } = &plan;
     let cluster = arguments.spread.read()?;
     state.as_mut().map(|state| state.check(ir, &plan)).transpose()?;

@@ -6,7 +6,6 @@ use tappet::Program;
 use tappet::internal::{self, connectors};
 
 use super::routes::{self, Route};
-use super::state::State;
 use super::{Arguments, addresses, files};
 use crate::failure::Failure;
 use crate::reading;
@@ -35,7 +34,7 @@ fn logs(arguments: &Arguments) -> Vec<(&'static str, &Path)> {
 
 impl Plan {
     /// Makes every check that needs no file to be opened for writing.
-    pub fn new(arguments: &Arguments, program: &Program, state: Option<&State<'_>>) -> Result<Plan, Failure> {
+    pub fn new(arguments: &Arguments, program: &Program, has_state: bool) -> Result<Plan, Failure> {
         let ir = internal::executable(program).program();
         let given = [&arguments.input[..], &arguments.sources].concat();
         let inputs = routes::input_routes(&given, &program.inputs().collect::<Vec<_>>())?;
@@ -63,10 +62,10 @@ impl Plan {
             )));
         }
         let is_replay = recording.is_some();
-        // Only the sequencer of files keeps a rate, or resumes a checkpoint that it took.
-        let follows = arguments.follow && arguments.options().rate.is_none() && state.is_none_or(State::admits_feed);
-        let has_feed = follows || addresses::any(&inputs);
-        let is_live = has_feed || arguments.follow || !is_replay && ir.inputs.iter().any(|input| input.spec.live);
+        let is_marked_live = !is_replay && ir.inputs.iter().any(|input| input.spec.live);
+        // Only a feed keeps the journal from which a live run resumes.
+        let has_feed = addresses::any(&inputs) || arguments.follow || is_marked_live && has_state;
+        let is_live = has_feed || is_marked_live;
         let is_shared = addresses::is_shared(arguments, ir, &inputs, &outputs)?;
         Ok(Plan { inputs, outputs, is_replay, is_live, has_feed, is_shared })
     }

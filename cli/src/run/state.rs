@@ -98,10 +98,6 @@ impl<'a> State<'a> {
         [&self.arguments.rejects, &self.arguments.record].into_iter().filter_map(Option::as_deref)
     }
 
-    pub fn admits_feed(&self) -> bool {
-        self.saved.as_ref().is_none_or(|saved| saved.feed().is_some())
-    }
-
     pub fn stored(&self) -> Stored<'_> {
         let (folder, saved) = (self.folder, self.saved.as_ref());
         Stored {

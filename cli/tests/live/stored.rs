@@ -35,7 +35,7 @@ fn a_writer_keeps_its_name_unless_its_file_has_a_later_format() {
     let scratch = Scratch::new(TOTALS).with("in.jsonl", &text(&pings(0..1)));
     let line = format!("run p.flow in.jsonl -o {} --state state", nats.url("out"));
     scratch.tappet(&line).exits(0);
-    scratch.write("state/writer", "tappet writer 1 0123456789abcdef 00000000000000aa\n");
+    scratch.write("state/writer", include_str!("version-1/writer"));
     scratch.tappet(&line).exits(0).says("already finished");
     assert!(scratch.read("state/writer").ends_with("aa\n"));
     scratch.write("state/writer", "tappet writer 2\n");

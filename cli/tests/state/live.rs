@@ -23,6 +23,8 @@ output heard = pings | filter(true)
 
 const FLAGS: &str = "--input-format jsonl --state state --checkpoint-every 1h --rejects rejects.jsonl";
 
+const JOURNAL: &str = "state/journal-00000000000000000001";
+
 fn pings(numbers: std::ops::Range<u64>) -> Vec<String> {
     numbers.map(|n| format!("{{\"time\":{},\"n\":{n}}}\n", 1_704_067_200 + n * 100)).collect()
 }
@@ -48,9 +50,9 @@ fn stamps_and_ticks_are_repeated_so_that_nothing_written_is_contradicted() {
     let stamped = PROGRAM.replace("time: time as unix_s, ", "");
     for (program, engine) in [(PROGRAM, "--workers 2"), (&stamped, "--interpret")] {
         let (scratch, written) = killed_after_two_silences(program);
-        let mut journal = fs::read(scratch.path("state/journal")).unwrap();
-        journal.extend(b"a note that is torn by the kill");
-        scratch.write("state/journal", journal);
+        let mut journal = fs::read(scratch.path(JOURNAL)).unwrap();
+        journal.extend(b"an entry that is torn by the kill");
+        scratch.write(JOURNAL, journal);
 
         scratch.run(&format!("{FLAGS} -o out.jsonl {engine}")).exits(0).says("resuming").says("read 5 events");
         let whole = scratch.read("out.jsonl");
@@ -64,13 +66,13 @@ fn stamps_and_ticks_are_repeated_so_that_nothing_written_is_contradicted() {
 }
 
 #[test]
-fn a_lost_journal_is_noticed() {
-    let (scratch, _) = killed_after_two_silences(&PROGRAM.replace("time: time as unix_s, ", ""));
-    fs::remove_file(scratch.path("state/journal")).unwrap();
-    scratch
-        .run(&format!("{FLAGS} -o out.jsonl"))
-        .exits(0)
-        .says("state/journal is damaged; going back to the beginning");
+fn a_rate_loses_nothing() {
+    let scratch = Scratch::new(0);
+    scratch.write("p.flow", PROGRAM.replace("after 150ms", "after 1h"));
+    scratch.write("in.jsonl", pings(1..41).concat());
+    scratch.run(&format!("{FLAGS} -o out.jsonl --rate 100")).exits(0).says("read 40 events");
+    assert_eq!(scratch.read("out.jsonl").matches("\"n\":").count(), 40);
+    assert!(scratch.path(JOURNAL).exists());
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! Gathers the parts of a checkpoint from the threads that have them, and commits it on a thread of its own.
 
-use std::fs::File;
 use std::num::NonZeroU64;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
@@ -9,10 +8,9 @@ use std::{io, thread};
 
 use tappet_events::{Mark, Step};
 
-use super::journal::Journal;
 use super::record::Record;
-use super::store::{failed, sync_output};
-use super::{Checkpoint, Digest, Note, OutputMark, Purpose, Store};
+use super::store::sync_output;
+use super::{Checkpoint, Digest, OutputMark, Purpose, Store};
 use crate::batch::{Batch, Ending};
 use crate::{Report, RunError, Snapshot};
 
@@ -38,7 +36,6 @@ struct Shared {
     markers: Vec<Marker>,
     resumed: Option<(Digest, OutputMark)>,
     store: Mutex<Store>,
-    journal: Mutex<Journal>,
     state: Mutex<State>,
     written: Condvar,
 }
@@ -53,8 +50,6 @@ struct State {
     waker: Option<Waker>,
     /// The checkpoint that says that the run finished.
     last: Parts,
-    /// What the journal held at the start, until the sequencer takes it.
-    notes: Vec<Note>,
 }
 
 enum Phase {
@@ -75,13 +70,11 @@ struct Parts {
 impl Checkpointer {
     pub fn new(
         store: Store,
-        mut resumed: Option<Checkpoint>,
+        resumed: Option<Checkpoint>,
         purpose: Purpose,
         every: Every,
         markers: Vec<Marker>,
     ) -> Checkpointer {
-        let notes = resumed.as_mut().map(|checkpoint| std::mem::take(&mut checkpoint.journal)).unwrap_or_default();
-        let journal = Mutex::new(Journal::new(store.journal_path(), notes.len() as u64));
         let resumed = resumed.map(|checkpoint| (checkpoint.record.input, checkpoint.record.output));
         let state = Mutex::new(State {
             phase: Phase::Idle { since: Instant::now() },
@@ -91,10 +84,9 @@ impl Checkpointer {
             failure: None,
             waker: None,
             last: Parts::default(),
-            notes,
         });
         let (store, written) = (Mutex::new(store), Condvar::new());
-        Checkpointer(Arc::new(Shared { purpose, every, markers, resumed, store, journal, state, written }))
+        Checkpointer(Arc::new(Shared { purpose, every, markers, resumed, store, state, written }))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -103,10 +95,6 @@ impl Checkpointer {
 
     fn store(&self) -> MutexGuard<'_, Store> {
         self.0.store.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.0.journal.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives the checkpoint in flight one of the `of` snapshots that together hold the state.
@@ -184,27 +172,6 @@ impl Checkpointer {
 
     pub(crate) fn resumed(&self) -> Option<&(Digest, OutputMark)> {
         self.0.resumed.as_ref()
-    }
-
-    pub(crate) fn take_notes(&self) -> Vec<Note> {
-        std::mem::take(&mut self.state().notes)
-    }
-
-    /// They then outlive the process. The next checkpoint makes them outlive the machine.
-    pub(crate) fn append_notes(&self, notes: &[Note]) -> Result<(), RunError> {
-        let mut journal = self.journal();
-        journal.append(notes).map_err(|error| failed("write", &journal.path, error))
-    }
-
-    /// Gives the number of notes that are now on disk.
-    fn sync_journal(&self) -> Result<u64, RunError> {
-        let journal = self.journal();
-        let (path, notes) = (journal.path.clone(), journal.notes());
-        drop(journal);
-        if notes > 0 {
-            sync_output(&path, &File::open(&path).map_err(|error| failed("read", &path, error))?)?;
-        }
-        Ok(notes)
     }
 
     pub(crate) fn take_failure(&self) -> Result<(), RunError> {
@@ -293,7 +260,6 @@ impl Checkpointer {
         let record = Record {
             purpose: self.0.purpose.clone(),
             input,
-            journal_notes: self.sync_journal()?,
             output: OutputMark::new(&counts, marks.into_iter().map(|mark| mark.position)),
             pending_timers,
             part_lengths: state.iter().map(|part| part.len() as u64).collect(),

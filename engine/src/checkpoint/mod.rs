@@ -4,11 +4,10 @@
 //! once it has written that batch, and each slice gives its state once it has run it. When all have come, a thread
 //! of the [`Checkpointer`] syncs the sinks and commits the rest to the [`Store`]. One is in flight at a time.
 //!
-//! The timing of live sources goes to a journal before any batch that depends on it is run.
+//! A live run cannot be read again, so it needs a [`Feed`](crate::sequencer::Feed) that keeps its own journal.
 
 mod checkpointer;
 mod digest;
-mod journal;
 mod recipe;
 mod record;
 mod store;
@@ -16,7 +15,6 @@ mod store;
 pub use self::checkpointer::{Checkpointer, Every, Marker};
 pub(crate) use self::digest::Digest;
 pub use self::digest::put_row;
-pub(crate) use self::journal::{Note, Timing};
 pub use self::recipe::Recipe;
 pub(crate) use self::record::OutputMark;
 pub use self::record::{Checkpoint, Purpose};

@@ -10,7 +10,7 @@ use tappet_language::ir::Input;
 use tappet_operators::memory::Shape;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Digest, Note, Recipe};
+use super::{Digest, Recipe};
 use crate::sequencer::{Next, Sequencer, park_until, thread_waker};
 use crate::{Options, Report, RunError, Snapshot};
 
@@ -43,8 +43,6 @@ pub struct OutputMark {
 pub struct Record {
     pub purpose: Purpose,
     pub input: Digest,
-    /// The journal had at least this many on disk.
-    pub journal_notes: u64,
     pub output: OutputMark,
     /// Set if the run finished. It then has no state.
     pub pending_timers: Option<u64>,
@@ -57,8 +55,6 @@ pub struct Checkpoint {
     pub(super) record: Record,
     pub(super) snapshot: Option<Snapshot>,
     pub(super) feed: Option<Vec<u8>>,
-    /// It may go further than the checkpoint does.
-    pub(super) journal: Vec<Note>,
 }
 
 /// Why a file gave no checkpoint.
@@ -133,12 +129,7 @@ impl Checkpoint {
         }
         let parts = record.part_lengths.iter().map(|&length| take(length)).collect::<Result<_, _>>()?;
         let snapshot = Snapshot::of_parts(record.input.step(), parts).map_err(|_| damaged("its state is damaged"))?;
-        Ok(Checkpoint {
-            snapshot: record.pending_timers.is_none().then_some(snapshot),
-            record,
-            feed,
-            journal: Vec::new(),
-        })
+        Ok(Checkpoint { snapshot: record.pending_timers.is_none().then_some(snapshot), record, feed })
     }
 
     pub fn purpose(&self) -> &Purpose {
@@ -183,7 +174,6 @@ impl Checkpoint {
     ) -> Result<Report, RunError> {
         let saved = &self.record.input;
         let mut sequencer = Sequencer::new(inputs, sources, &Options { rate: None, ..options.clone() }, None)?;
-        sequencer.repeat(&self.journal);
         let shapes: Vec<_> = inputs.iter().map(|input| Shape::of(&input.spec.event)).collect();
         let (mut digest, waker) = (Digest::START, thread_waker());
         while digest.step().entry <= saved.step().entry && digest.rejects <= saved.rejects {

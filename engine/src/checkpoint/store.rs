@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use super::journal;
 use super::record::{Checkpoint, Record, Unusable};
 use crate::RunError;
 
 const PREFIX: &str = "checkpoint-";
 const PARTIAL: &str = "checkpoint.partial";
-const JOURNAL: &str = "journal";
 const LOCK: &str = "lock";
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
@@ -25,7 +23,7 @@ pub struct Store {
     whole: Option<u64>,
 }
 
-pub fn failed(action: &str, path: &Path, error: io::Error) -> RunError {
+fn failed(action: &str, path: &Path, error: io::Error) -> RunError {
     RunError::Checkpoint(format!("cannot {action} {}: {error}", path.display()))
 }
 
@@ -79,25 +77,17 @@ impl Store {
         self.folder.join(format!("{PREFIX}{number:08}"))
     }
 
-    pub(super) fn journal_path(&self) -> PathBuf {
-        self.folder.join(JOURNAL)
-    }
-
     /// The newest checkpoint that is whole, or none if the run is to start from the beginning.
     pub fn load(&mut self, mut warn: impl FnMut(String)) -> Result<Option<Checkpoint>, RunError> {
-        let (mut damaged, journal) = (Vec::new(), self.journal_path());
-        let notes = journal::read(&journal).map_err(|error| failed("read", &journal, error))?;
+        let mut damaged = Vec::new();
         for &number in self.numbers.iter().rev() {
             let path = self.path(number);
             let opened = File::open(&path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(Unusable::Io);
             match opened.and_then(|(length, file)| Checkpoint::read(file, length)) {
-                Ok(checkpoint) if checkpoint.record.journal_notes > notes.len() as u64 => {
-                    damaged.push(format!("{} cannot be used: {} is damaged", path.display(), journal.display()));
-                }
                 Ok(checkpoint) => {
                     damaged.iter().for_each(|flaw| warn(format!("{flaw}; going back to {}", path.display())));
                     self.whole = Some(number);
-                    return Ok(Some(Checkpoint { journal: notes, ..checkpoint }));
+                    return Ok(Some(checkpoint));
                 }
                 Err(Unusable::Damaged(cause)) => damaged.push(format!("{} cannot be used: {cause}", path.display())),
                 Err(Unusable::Io(error)) => return Err(failed("read", &path, error)),

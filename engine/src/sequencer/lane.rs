@@ -11,10 +11,8 @@ use tappet_language::ir::Input;
 use super::buffer::{Buffer, Piece};
 use super::gate::Gate;
 use super::reader::{BlockReader, Read};
-use super::replay::Replay;
 use super::span::UNDATED;
 use super::{Clock, Moment};
-use crate::checkpoint::Timing;
 use crate::{Options, RunError};
 
 /// How long a live source is silent before its clock moves, and so how far behind that clock stays.
@@ -49,7 +47,6 @@ struct Live {
     /// Zero if every event is stamped on arrival, because none can then be on its way.
     grace: Duration,
     idle: Option<Idle>,
-    replay: Replay,
 }
 
 struct Idle {
@@ -102,20 +99,12 @@ impl Lane {
             is_cut_short: false,
             dating: dating.collect(),
             given_times: specs.iter().map(|spec| (!spec.timed).then_some(UNDATED)).collect(),
-            live: live.then_some(Live {
-                grace: if timed { IDLE_GRACE } else { Duration::ZERO },
-                idle: None,
-                replay: Replay::default(),
-            }),
+            live: live.then_some(Live { grace: if timed { IDLE_GRACE } else { Duration::ZERO }, idle: None }),
         })
     }
 
     pub fn is_live(&self) -> bool {
         self.live.is_some()
-    }
-
-    pub fn replay(&mut self) -> Option<&mut Replay> {
-        self.live.as_mut().map(|live| &mut live.replay)
     }
 
     pub fn released(&self) -> i64 {
@@ -130,31 +119,22 @@ impl Lane {
     /// Reads until something is ready. `frontier` is the greatest stamp that any source has released.
     pub fn fill(&mut self, waker: &Waker, clock: &Clock, frontier: i64) -> Result<Filled, RunError> {
         while self.buffer.ready.is_empty() {
-            if let Some(timing) = self.replay().and_then(Replay::next) {
-                self.apply(timing);
-            } else if let Some(reader) = self.reader.take() {
-                self.read(reader, clock)?;
+            if let Some(reader) = self.reader.take() {
+                self.read(reader)?;
             } else if let Some(source) = &mut self.source {
                 if let Some(time) = source.take_tick() {
                     self.gate.tick(time, &mut self.buffer);
                     continue;
                 }
                 match source.poll(waker).map_err(|error| RunError::Source(error.0))? {
-                    Poll::Ready(Some(block)) => self.reader = Some(BlockReader::new(block)),
+                    Poll::Ready(Some(block)) => self.receive(BlockReader::new(block), clock),
                     Poll::Ready(None) => {
                         self.is_cut_short = source.is_cut_short();
                         self.source = None;
-                        self.replay().into_iter().for_each(Replay::note_end);
                         let doubtful = self.gate.finish(&mut self.buffer);
                         self.buffer.finish(doubtful)?;
                     }
                     Poll::Pending => {
-                        let is_followed = source.is_live();
-                        if let Some(replay) = self.replay().filter(|replay| replay.is_repeating()) {
-                            return Ok(Filled::Pending(
-                                is_followed.then(|| replay.stall(clock().instant)).transpose()?,
-                            ));
-                        }
                         let next_tick = self.tick(clock, frontier);
                         if self.buffer.ready.is_empty() {
                             return Ok(Filled::Pending(next_tick));
@@ -170,54 +150,29 @@ impl Lane {
         Ok(Filled::Ready)
     }
 
-    /// Takes one chunk or reject from `reader`, and keeps it if it has more.
-    fn read(&mut self, mut reader: BlockReader, clock: &Clock) -> Result<(), RunError> {
-        let records = reader.records();
-        if records == 0 {
-            return Ok(());
+    /// Begins a block. In a live source, its events end a silence and get their stamps.
+    fn receive(&mut self, reader: BlockReader, clock: &Clock) {
+        if let Some(live) = self.live.as_mut().filter(|_| reader.has_events()) {
+            let wall = clock().wall;
+            live.idle = None;
+            self.gate.set_wall(wall);
+            // Less the grace, so that it does not make timed events of the same source late.
+            let stamp = wall.saturating_sub(nanoseconds(live.grace));
+            let stamped = self.given_times.iter_mut().zip(&self.dating).filter(|(_, how)| **how == Dating::Arrival);
+            stamped.for_each(|(time, _)| *time = Some(stamp));
         }
-        if let Some(replay) = self.replay().filter(|replay| replay.granted == 0) {
-            // The source ended here once, but has more now.
-            if replay.script.pop_front().is_none() {
-                replay.granted = records.min(Timing::RECORDS_MAX as usize);
-                let wall = if reader.has_events() { clock().wall } else { UNDATED };
-                let records = replay.granted as u32;
-                self.happen(Timing::Arrival { records, wall });
-            }
-            self.reader = Some(reader);
-            return Ok(());
-        }
-        let most = self.replay().map_or(records, |replay| replay.granted);
-        match reader.next(&self.inputs, &self.given_times, most).expect("it has records") {
-            Read::Events(arrivals) => self.gate.admit(&arrivals, &mut self.buffer),
-            Read::Reject(reject) => self.buffer.reject(reject, None),
-        }
-        if let Some(replay) = self.replay() {
-            (replay.granted, replay.stalled_since) = (most - (records - reader.records()), None);
+        self.reader = Some(reader);
+    }
+
+    /// Takes one chunk or reject from `reader`, and keeps the reader if it had one.
+    fn read(&mut self, mut reader: BlockReader) -> Result<(), RunError> {
+        match reader.next(&self.inputs, &self.given_times) {
+            Some(Read::Events(arrivals)) => self.gate.admit(&arrivals, &mut self.buffer),
+            Some(Read::Reject(reject)) => self.buffer.reject(reject, None),
+            None => return Ok(()),
         }
         self.reader = Some(reader);
         self.buffer.settle()
-    }
-
-    /// All that timing does to a live source goes through here, so that it can be repeated.
-    fn happen(&mut self, timing: Timing) {
-        self.replay().into_iter().for_each(|replay| replay.note(timing));
-        self.apply(timing);
-    }
-
-    fn apply(&mut self, timing: Timing) {
-        match (timing, &mut self.live) {
-            (Timing::Tick(time), _) => self.gate.tick(time, &mut self.buffer),
-            (Timing::Arrival { wall, .. }, Some(live)) if wall != UNDATED => {
-                live.idle = None;
-                self.gate.set_wall(wall);
-                // Less the grace, so that it does not make timed events of the same source late.
-                let stamp = wall.saturating_sub(nanoseconds(live.grace));
-                let stamped = self.given_times.iter_mut().zip(&self.dating).filter(|(_, how)| **how == Dating::Arrival);
-                stamped.for_each(|(time, _)| *time = Some(stamp));
-            }
-            _ => {}
-        }
     }
 
     /// Moves the clock of a live source that has nothing to give. Says when to do so again.
@@ -245,7 +200,7 @@ impl Lane {
         }
         let next_tick = idle.next_tick;
         if target != UNDATED {
-            self.happen(Timing::Tick(target));
+            self.gate.tick(target, &mut self.buffer);
         }
         Some(next_tick)
     }

@@ -10,7 +10,6 @@ use super::Clock;
 use super::buffer::{Doubtful, Piece};
 use super::builder::Builder;
 use super::lane::{Filled, Lane};
-use super::replay::Replay;
 use super::span::UNDATED;
 use crate::RunError;
 
@@ -57,11 +56,6 @@ impl Merge {
 
     pub fn is_cut_short(&self) -> bool {
         self.lanes.iter().any(|lane| lane.is_cut_short)
-    }
-
-    /// Those of the live sources, each with the source's number.
-    pub fn replays(&mut self) -> impl Iterator<Item = (u32, &mut Replay)> {
-        (0..).zip(&mut self.lanes).filter_map(|(source, lane)| Some((source, lane.replay()?)))
     }
 
     pub fn advance(

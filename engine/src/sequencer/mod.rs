@@ -16,7 +16,6 @@ mod live;
 mod merge;
 mod pace;
 mod reader;
-mod replay;
 mod sort;
 mod span;
 #[cfg(test)]
@@ -42,7 +41,7 @@ use self::merge::{Limits, Merge, Stop};
 use self::pace::Pace;
 use self::tracker::Tracker;
 use crate::batch::{Batch, Due, Ending};
-use crate::checkpoint::{Checkpointer, Note};
+use crate::checkpoint::Checkpointer;
 use crate::{InputReport, Linger, Options, RunError, Until};
 
 /// `until` takes at most this many ticks, a batch each, so that its timers' output is written as it goes.
@@ -167,35 +166,12 @@ impl Sequencer {
     #[must_use]
     pub fn checkpointed(mut self, checkpointer: Option<Checkpointer>) -> Sequencer {
         let Some(checkpointer) = checkpointer else { return self };
-        self.repeat(&checkpointer.take_notes());
-        self.merge.replays().for_each(|(_, replay)| replay.noted = Some(Vec::new()));
         let shapes = self.builder.event_types().map(Shape::of).collect();
-        self.tracker = Some(Tracker::new(checkpointer, shapes, self.merge.is_live()));
+        self.tracker = Some(Tracker::new(checkpointer, shapes));
         self
     }
 
-    /// Gives the live sources the timing that they had in an earlier run, as far as that went.
-    pub(crate) fn repeat(&mut self, notes: &[Note]) {
-        for (source, replay) in self.merge.replays() {
-            replay.script = notes.iter().filter(|(of, _)| *of == source).map(|(_, timing)| *timing).collect();
-        }
-    }
-
     pub fn poll(&mut self, waker: &Waker) -> Result<Next, RunError> {
-        let next = self.next(waker)?;
-        if let (Next::Batch(_), Some(tracker)) = (&next, &self.tracker) {
-            let mut notes = Vec::new();
-            for (source, replay) in self.merge.replays() {
-                notes.extend(replay.noted.iter_mut().flat_map(|noted| noted.drain(..)).map(|timing| (source, timing)));
-            }
-            if !notes.is_empty() {
-                tracker.checkpointer.append_notes(&notes).inspect_err(|_| self.phase = Phase::Done)?;
-            }
-        }
-        Ok(next)
-    }
-
-    fn next(&mut self, waker: &Waker) -> Result<Next, RunError> {
         match std::mem::replace(&mut self.phase, Phase::Done) {
             Phase::Failed(error) => return Err(error),
             Phase::Done => return Ok(Next::Done),
@@ -276,8 +252,10 @@ impl Sequencer {
     /// Replays what a snapshot covers, and drops it. Gives a wait if it has not got there yet.
     fn skip(&mut self, waker: &Waker) -> Result<Option<Next>, RunError> {
         let Some(target) = self.resume_after else { return Ok(None) };
-        if self.merge.is_live() && self.tracker.is_none() {
-            return Err(RunError::Setup("a run with a live input can resume only from a checkpoint".to_owned()));
+        if self.merge.is_live() {
+            return Err(RunError::Setup(
+                "a run with a live input can resume only from a checkpoint and its journal".to_owned(),
+            ));
         }
         loop {
             // A checkpoint may cover rejects that come after its last entry.

@@ -54,19 +54,14 @@ impl BlockReader {
         self.next_event < self.events
     }
 
-    /// The events and rejects that are left.
-    pub fn records(&self) -> usize {
-        self.events - self.next_event + self.rejects.len()
-    }
-
-    /// `given_times` has the time of each slot whose events carry none. It takes at least one record, and at most `most`.
-    pub fn next(&mut self, inputs: &Arc<[usize]>, given_times: &[Option<i64>], most: usize) -> Option<Read> {
+    /// `given_times` has the time of each slot whose events carry none.
+    pub fn next(&mut self, inputs: &Arc<[usize]>, given_times: &[Option<i64>]) -> Option<Read> {
         let start = self.next_event;
         let next_reject = self.rejects.peek().map_or(self.events, |(before, _)| self.events.min(*before));
         if next_reject <= start {
             return self.rejects.next().map(|(_, reject)| Read::Reject(reject));
         }
-        let end = next_reject.min(start + CHUNK_EVENTS_MAX.min(most));
+        let end = next_reject.min(start + CHUNK_EVENTS_MAX);
         self.next_event = end;
 
         let (times, layout) = match (&*self.rows, given_times) {

@@ -11,7 +11,6 @@ use crate::checkpoint::{Checkpointer, Digest, Every};
 pub struct Tracker {
     pub checkpointer: Checkpointer,
     shapes: Vec<Shape>,
-    is_live: bool,
     /// Of the batches that have been cut.
     pub digest: Digest,
     /// Of the latest checkpoint, committed or not.
@@ -19,13 +18,9 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(checkpointer: Checkpointer, shapes: Vec<Shape>, is_live: bool) -> Tracker {
-        // The journal counts only once there is a checkpoint to say what it is of.
-        if is_live && checkpointer.resumed().is_none() {
-            checkpointer.hasten();
-        }
+    pub fn new(checkpointer: Checkpointer, shapes: Vec<Shape>) -> Tracker {
         let marked = checkpointer.resumed().map_or(Digest::START, |(input, _)| *input);
-        Tracker { checkpointer, shapes, is_live, digest: Digest::START, marked }
+        Tracker { checkpointer, shapes, digest: Digest::START, marked }
     }
 
     /// The entry with which a batch must end, because a checkpoint follows it.
@@ -38,9 +33,7 @@ impl Tracker {
 
     /// When a checkpoint is due, even if nothing more is read. `waker` is woken if that changes.
     pub fn due_at(&self, waker: &Waker) -> Option<Instant> {
-        // Before the first entry, the rejects of live sources come in any order, so a count would not say which.
-        let can_resume = !self.is_live || self.digest.step().entry > 0;
-        self.checkpointer.due_at(waker).filter(|_| can_resume && self.digest != self.marked)
+        self.checkpointer.due_at(waker).filter(|_| self.digest != self.marked)
     }
 
     pub fn digest(&mut self, batch: &Batch) {

@@ -124,3 +124,32 @@ pub fn take_blob<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], Malformed> {
     let length = usize::try_from(wire::take_word(bytes)?).map_err(|_| Malformed)?;
     wire::take_bytes(length, bytes)
 }
+
+/// The stored folder has only the kinds that its run made.
+#[test]
+fn every_kind_of_format_1_is_read() {
+    let mut messages = Messages::default();
+    for (offset, kind) in (7..).zip([Kind::Data, Kind::Tick, Kind::TooLong]) {
+        messages.push(Message { payload: b"{}", offset, time: (offset == 7).then_some(5), kind });
+    }
+    let received = Received { partitions: vec![(true, messages)], position: Position::from_bytes(b"place") };
+    let kinds = [
+        Entry::Tick,
+        Entry::Interrupt,
+        Entry::Stalled(1),
+        Entry::Messages(2, received),
+        Entry::Records(3, FilePosition { records: 4, digest: 5 }, None),
+        Entry::End(6),
+        Entry::Finish,
+    ];
+    let written = |wall, entry: &Entry| {
+        let mut bytes = Vec::new();
+        entry.write(wall, &mut bytes);
+        bytes
+    };
+    let mut rest = &include_bytes!("../../../tests/live/version-1/entries")[..];
+    for expected in kinds.iter().map(|kind| written(1_000, kind)) {
+        let (wall, entry) = Entry::read(rest.split_off(..expected.len()).unwrap()).unwrap();
+        assert_eq!(written(wall, &entry), expected);
+    }
+}

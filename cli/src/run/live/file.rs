@@ -47,7 +47,7 @@ impl Cursor {
     }
 
     fn left(&self) -> usize {
-        self.block.len() - self.event + self.block.rejects.len() - self.reject
+        records(&self.block) - self.event - self.reject
     }
 
     fn next(&mut self) -> Record<'_> {
@@ -106,6 +106,10 @@ impl Copy {
     }
 }
 
+pub fn records(block: &Block) -> usize {
+    block.len() + block.rejects.len()
+}
+
 fn changed(how: &str) -> RunError {
     let advice = "give the same input from its start, or use another `--state` folder";
     RunError::Checkpoint(format!("the input has changed: {how}\n{advice}"))
@@ -124,18 +128,23 @@ impl FileReader {
         }
     }
 
-    /// The next records, or `None` at the end.
-    pub fn poll(&mut self, waker: &Waker) -> Result<Poll<Option<Block>>, RunError> {
-        if let Some(mut rest) = self.rest.take() {
-            let (count, mut copy) = (rest.left(), Copy::new(&self.types));
-            self.pass(&mut rest, count, Some(&mut copy));
-            return Ok(Poll::Ready(Some(copy.into_block())));
-        }
-        let polled = self.source.poll(waker).map_err(|error| RunError::Source(error.0))?;
-        if let (Poll::Ready(Some(block)), Some(_)) = (&polled, &self.shapes) {
-            self.pass(&mut Cursor::new(block.clone()), block.len() + block.rejects.len(), None);
-        }
-        Ok(polled)
+    /// The next records, at most `most`, or `None` at the end.
+    pub fn poll(&mut self, waker: &Waker, most: usize) -> Result<Poll<Option<Block>>, RunError> {
+        let mut cursor = match self.rest.take() {
+            Some(rest) => rest,
+            None => match self.source.poll(waker).map_err(|error| RunError::Source(error.0))? {
+                Poll::Ready(Some(block)) if records(&block) > most => Cursor::new(block),
+                Poll::Ready(Some(block)) if self.shapes.is_some() => {
+                    self.pass(&mut Cursor::new(block.clone()), records(&block), None);
+                    return Ok(Poll::Ready(Some(block)));
+                }
+                polled => return Ok(polled),
+            },
+        };
+        let (count, mut copy) = (cursor.left().min(most), Copy::new(&self.types));
+        self.pass(&mut cursor, count, Some(&mut copy));
+        self.rest = (cursor.left() > 0).then_some(cursor);
+        Ok(Poll::Ready(Some(copy.into_block())))
     }
 
     /// Reads and drops what the checkpoint covers.

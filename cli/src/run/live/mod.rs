@@ -1,4 +1,4 @@
-//! The input of a run that reads from addresses or follows files.
+//! The input of a run that reads from addresses, follows files, or has live pipes and `--state`.
 //!
 //! The `pump` turns what the `inlet`s and `file`s give, and the passing of time, into `entry`s. With `--state` it makes
 //! each durable in a journal. Only then does the `sequence` get it, so a run that resumes makes the same batches again.
@@ -7,6 +7,7 @@ mod entry;
 mod file;
 mod inlet;
 mod keeper;
+mod pace;
 mod pump;
 mod sequence;
 
@@ -27,6 +28,7 @@ use tappet::internal::{RunError, ir};
 use self::file::FileReader;
 use self::inlet::InletReader;
 use self::keeper::Keeper;
+use self::pace::Pace;
 use self::pump::Pump;
 use self::sequence::{Reader, Sequence, Source};
 use super::routes::Route;
@@ -93,7 +95,8 @@ impl Live {
         for (source, inlet) in inlets.iter().enumerate() {
             inlet.iter().filter_map(InletReader::first_position).for_each(|first| sequence.begin_at(source, first));
         }
-        Ok(Live { pump: Pump::new(sequence, inlets, keeper, stop), progress, overtaken: Arc::default() })
+        let pace = arguments.options().rate.map(Pace::new);
+        Ok(Live { pump: Pump::new(sequence, inlets, keeper, pace, stop), progress, overtaken: Arc::default() })
     }
 
     /// Drivers make the same sequence only if they agree on this, which tells where they began to read.

@@ -11,8 +11,10 @@ use tappet::internal::engine::sequencer::thread_waker;
 use tappet_brokers::Position;
 
 use super::entry::{Entry, Received};
+use super::file::records;
 use super::inlet::{InletReader, REPORTS_AHEAD_MAX, Report};
 use super::keeper::Keeper;
+use super::pace::Pace;
 use super::sequence::{Reader, Sequence, WATCH_GAP_MAX, lane};
 use super::{Halt, Outbox};
 use crate::run::stop::Stop;
@@ -33,6 +35,7 @@ pub struct Pump {
     inlets: Vec<Option<Watch>>,
     keeper: Option<Keeper>,
     checkpoints: Option<Checkpointer>,
+    pace: Option<Pace>,
     stop: Arc<Stop>,
 }
 
@@ -51,7 +54,13 @@ fn wall_clock() -> i64 {
 }
 
 impl Pump {
-    pub fn new(sequence: Sequence, inlets: Vec<Option<InletReader>>, keeper: Option<Keeper>, stop: Arc<Stop>) -> Pump {
+    pub fn new(
+        sequence: Sequence,
+        inlets: Vec<Option<InletReader>>,
+        keeper: Option<Keeper>,
+        pace: Option<Pace>,
+        stop: Arc<Stop>,
+    ) -> Pump {
         let now = Instant::now();
         let watch = |inlet| Watch {
             inlet,
@@ -60,7 +69,14 @@ impl Pump {
             behind: Vec::new(),
             noted: (Position::default(), now),
         };
-        Pump { sequence, inlets: inlets.into_iter().map(|it| it.map(watch)).collect(), keeper, checkpoints: None, stop }
+        Pump {
+            sequence,
+            inlets: inlets.into_iter().map(|it| it.map(watch)).collect(),
+            keeper,
+            checkpoints: None,
+            pace,
+            stop,
+        }
     }
 
     pub fn run(mut self, checkpoints: Option<Checkpointer>, outbox: &Outbox) -> Result<(), Halt> {
@@ -74,8 +90,9 @@ impl Pump {
         }
         let (mut turned, mut ticked) = (wall_clock(), Instant::now());
         while !self.sequence.is_finished {
-            for source in 0..self.inlets.len() {
-                self.read(source, &waker, &mut entries)?;
+            let most = self.share_of_pace();
+            for source in (0..self.inlets.len()).filter(|_| most > 0) {
+                self.read(source, most, &waker, &mut entries)?;
             }
             let (wall, is_idle) = (wall_clock(), entries.is_empty());
             if self.stop.is_requested(&waker) || self.sequence.sources.iter().all(|source| source.has_ended) {
@@ -129,8 +146,14 @@ impl Pump {
         is_due && since_last >= TURN_PERIOD
     }
 
-    /// Adds what one source has.
-    fn read(&mut self, number: usize, waker: &Waker, entries: &mut Vec<Entry>) -> Result<(), RunError> {
+    /// The records that each file may give in this turn.
+    fn share_of_pace(&mut self) -> usize {
+        let open = self.sequence.sources.iter().filter(|source| !source.has_ended).count();
+        self.pace.as_mut().map_or(usize::MAX, |pace| pace.allowance(Instant::now()).div_ceil(open.max(1)))
+    }
+
+    /// Adds what one source has, and of a file at most `most` records.
+    fn read(&mut self, number: usize, most: usize, waker: &Waker, entries: &mut Vec<Entry>) -> Result<(), RunError> {
         let Sequence { sequencer, sources, is_shared, .. } = &mut self.sequence;
         let waiting = |partition| sequencer.waiting_events(&lane(number, partition));
         let are_files_read = sources.iter().all(|it| it.has_ended || !matches!(it.reader, Reader::File(_)));
@@ -138,11 +161,16 @@ impl Pump {
         match (&mut source.reader, &mut self.inlets[number]) {
             _ if source.has_ended => {}
             // Both drivers must have all of a table before the first message.
-            (Reader::File(file), _) if *is_shared || waiting(0) <= WAITING_EVENTS_MAX => match file.poll(waker)? {
-                Poll::Ready(Some(block)) => entries.push(Entry::Records(number, file.position, Some(block))),
-                Poll::Ready(None) => entries.push(Entry::End(number)),
-                Poll::Pending => {}
-            },
+            (Reader::File(file), _) if *is_shared || waiting(0) <= WAITING_EVENTS_MAX => {
+                match file.poll(waker, most)? {
+                    Poll::Ready(Some(block)) => {
+                        self.pace.iter_mut().for_each(|pace| pace.spend(records(&block)));
+                        entries.push(Entry::Records(number, file.position, Some(block)));
+                    }
+                    Poll::Ready(None) => entries.push(Entry::End(number)),
+                    Poll::Pending => {}
+                }
+            }
             (Reader::Messages { position, .. }, Some(watch)) if are_files_read || !*is_shared => {
                 if !std::mem::replace(&mut watch.is_started, true) {
                     watch.inlet.start(position.clone(), *is_shared, waker.clone())?;

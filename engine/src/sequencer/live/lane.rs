@@ -111,7 +111,7 @@ impl Lane {
         }
         let (held, mut reader) = (self.held_events(), BlockReader::new(block));
         self.gate.set_wall(wall);
-        while let Some(read) = reader.next(&self.inputs, &given_times, usize::MAX) {
+        while let Some(read) = reader.next(&self.inputs, &given_times) {
             match read {
                 Read::Events(arrivals) => self.gate.admit(&arrivals, &mut self.buffer),
                 Read::Reject(reject) => self.buffer.reject(reject, None),

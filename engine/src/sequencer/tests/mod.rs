@@ -2,7 +2,6 @@
 
 mod live;
 mod model;
-mod replaying;
 mod rules;
 mod timing;
 
