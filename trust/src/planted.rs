@@ -46,11 +46,6 @@ pub(crate) const fn planted(_: Bug) -> bool {
 }
 
 #[cfg(test)]
-thread_local! {
-    pub(crate) static PLANTED: std::cell::Cell<Option<Bug>> = const { std::cell::Cell::new(None) };
-}
-
-#[cfg(test)]
 pub(crate) fn planted(bug: Bug) -> bool {
-    PLANTED.get() == Some(bug)
+    tappet_seeds::is_planted(bug as u8)
 }

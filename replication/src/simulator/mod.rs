@@ -10,12 +10,12 @@ mod stories;
 mod toy;
 mod world;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use tappet_seeds::attempt;
 
 use self::checks::Tally;
 use self::scenario::Scenario;
 use self::world::World;
-use crate::planted::{Bug, PLANTED};
+use crate::planted::Bug;
 
 const SEEDS_IN_CI: u64 = 400;
 
@@ -24,29 +24,13 @@ fn simulate(seed: u64, trace: bool) -> Result<Tally, String> {
     let mut world = World::new(Scenario::draw(seed));
     world.trace = trace;
     world.log(format_args!("{:?}", world.scenario));
-    match catch_unwind(AssertUnwindSafe(|| world.run())) {
-        Ok(()) => Ok(world.tally),
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(format!("{:?} at {} µs: {}", world.scenario.family, world.now, text.unwrap_or("a panic")))
-        }
-    }
+    attempt(|| world.run()).map_err(|cause| format!("{:?} at {} µs: {cause}", world.scenario.family, world.now))?;
+    Ok(world.tally)
 }
 
 fn simulate_all(seeds: std::ops::Range<u64>) -> Tally {
-    let trace = seeds.end - seeds.start == 1;
     let mut total = Tally::default();
-    let mut failures = Vec::new();
-    for seed in seeds {
-        match simulate(seed, trace) {
-            Ok(tally) => total += tally,
-            Err(cause) => failures.push(format!("{cause}\n  replay with: scripts/simulate 1 {seed}")),
-        }
-        if failures.len() == 10 {
-            break;
-        }
-    }
-    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+    tappet_seeds::sweep(seeds, "scripts/simulate", |seed, trace| simulate(seed, trace).map(|tally| total += tally));
     total
 }
 
@@ -60,11 +44,8 @@ fn hundreds_of_seeds_keep_every_promise() {
 
 #[test]
 #[ignore = "scripts/simulate runs it"]
-#[expect(clippy::disallowed_methods, reason = "the script chooses the seeds")]
 fn chosen_seeds() {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a whole number"));
-    let (first, count) = (number("TAPPET_FIRST_SEED", 0), number("TAPPET_SEEDS", 1000));
-    println!("{count} seeds from {first} passed: {:?}", simulate_all(first..first + count));
+    tappet_seeds::run_chosen(simulate_all);
 }
 
 #[test]
@@ -76,7 +57,7 @@ fn a_seed_replays_exactly() {
 
 /// The seeds are among those that pass without the bug, so the bug is what breaks them.
 fn catches(bug: Bug, symptoms: &[&str]) {
-    PLANTED.set(Some(bug));
+    tappet_seeds::plant(bug as u8);
     let found = (0..SEEDS_IN_CI).find_map(|seed| Some((seed, simulate(seed, false).err()?)));
     let (seed, cause) = found.expect("no seed found the bug");
     println!("{bug:?} is caught by seed {seed}: {cause}");

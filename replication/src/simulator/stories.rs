@@ -5,7 +5,7 @@ use super::faults::Fault;
 use super::network::Item;
 use super::scenario::{Family, MILLISECOND, Scenario, Time};
 use super::world::{DRIVER, World};
-use crate::planted::{Bug, PLANTED};
+use crate::planted::Bug;
 use crate::{Config, Mode, NodeState, Replication, Shape, Stage, Status};
 
 const SECOND: Time = 1000 * MILLISECOND;
@@ -195,7 +195,7 @@ fn the_successor_of_a_laggard_does_not_hold_the_stable_batch() {
 #[test]
 #[should_panic = "output paused"]
 fn catches_a_laggard_replaced_at_once() {
-    PLANTED.set(Some(Bug::ReplaceLaggardAtOnce));
+    tappet_seeds::plant(Bug::ReplaceLaggardAtOnce as u8);
     delay_input_to_one_node();
 }
 

@@ -1,7 +1,7 @@
 //! Each planted bug must break a promise, in a run that keeps them all without it.
 
 use super::{SEEDS_IN_CI, attempt, floods, simulate, stories};
-use crate::planted::{Bug, PLANTED};
+use crate::planted::Bug;
 
 fn expect(bug: Bug, cause: Option<String>, symptom: &str) {
     let cause = cause.expect("the bug was not caught");
@@ -11,7 +11,7 @@ fn expect(bug: Bug, cause: Option<String>, symptom: &str) {
 
 /// Tries the seeds of CI, starting from one that has caught the bug before.
 fn seeds_catch(bug: Bug, first: u64, symptom: &str) {
-    PLANTED.set(Some(bug));
+    tappet_seeds::plant(bug as u8);
     let mut causes = (first..SEEDS_IN_CI)
         .chain(0..first)
         .filter_map(|seed| Some(format!("seed {seed}, {}", simulate(seed, false).err()?)));
@@ -19,7 +19,7 @@ fn seeds_catch(bug: Bug, first: u64, symptom: &str) {
 }
 
 fn story_catches(bug: Bug, story: fn(), symptom: &str) {
-    PLANTED.set(Some(bug));
+    tappet_seeds::plant(bug as u8);
     expect(bug, attempt(story).err(), symptom);
 }
 

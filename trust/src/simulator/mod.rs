@@ -15,21 +15,14 @@ mod toy;
 mod world;
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tappet_seeds::attempt;
 
 use self::checks::Tally;
 use self::scenario::Scenario;
 use self::world::World;
 
 const SEEDS_IN_CI: u64 = 200;
-
-/// Gives what the closure gave, or the broken promise.
-fn attempt<T>(run: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(run)).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        text.unwrap_or("a panic").to_owned()
-    })
-}
 
 fn simulate(seed: u64, trace: bool) -> Result<Tally, String> {
     let mut world = World::new(Scenario::draw(seed));
@@ -41,18 +34,11 @@ fn simulate(seed: u64, trace: bool) -> Result<Tally, String> {
 }
 
 fn simulate_all(seeds: std::ops::Range<u64>) -> BTreeMap<&'static str, u64> {
-    let trace = seeds.end - seeds.start == 1;
-    let (mut totals, mut failures) = (BTreeMap::new(), Vec::new());
-    for seed in seeds {
-        match simulate(seed, trace) {
-            Ok(tally) => tally.named().into_iter().for_each(|(name, count)| *totals.entry(name).or_default() += count),
-            Err(cause) => failures.push(format!("{cause}\n  replay with: scripts/simulate-trust 1 {seed}")),
-        }
-        if failures.len() == 10 {
-            break;
-        }
-    }
-    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+    let mut totals = BTreeMap::new();
+    tappet_seeds::sweep(seeds, "scripts/simulate-trust", |seed, trace| {
+        simulate(seed, trace)?.named().into_iter().for_each(|(name, count)| *totals.entry(name).or_default() += count);
+        Ok(())
+    });
     totals
 }
 
@@ -64,11 +50,8 @@ fn hundreds_of_seeds_keep_every_promise() {
 
 #[test]
 #[ignore = "scripts/simulate-trust runs it"]
-#[expect(clippy::disallowed_methods, reason = "the script chooses the seeds")]
 fn chosen_seeds() {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a whole number"));
-    let (first, count) = (number("TAPPET_FIRST_SEED", 0), number("TAPPET_SEEDS", 1000));
-    println!("{count} seeds from {first} passed: {:?}", simulate_all(first..first + count));
+    tappet_seeds::run_chosen(simulate_all);
 }
 
 #[test]
