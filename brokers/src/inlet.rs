@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::retry::Backoff;
+use crate::warning::warn_capped;
 use crate::{Address, Batch, Error, Health, Position, Result, Scheme, Stop};
 
 /// A source of messages. It reconnects by itself, and reads ahead by a bounded amount.
@@ -63,7 +64,7 @@ impl Inlet {
         let mut backoff = Backoff::default();
         loop {
             match Inlet::open(address, position) {
-                Err(error) if error.is_transient() => tracing::warn!("{error}; trying again"),
+                Err(error) if error.is_transient() => warn_capped!("{error}; trying again"),
                 opened => return opened,
             }
             stop.sleep(backoff.next())?;

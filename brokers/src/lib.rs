@@ -32,6 +32,7 @@ mod tcp;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod tls;
+mod warning;
 mod webhook;
 
 pub use address::{Address, Scheme};

@@ -9,6 +9,7 @@ use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
 use crate::background::ANSWER_WITHIN;
 use crate::outlet::{Sink, message_id};
+use crate::warning::warn_capped;
 use crate::{Address, Error, Message, Result, Stop, Writer, tls};
 
 const RETRY_AFTER_MAX: Duration = Duration::from_secs(300);
@@ -105,7 +106,7 @@ impl Poster {
             408 | 409 | 425 | 429 | 500.. => Err(Error::transient(answer)),
             300..=399 | 401 | 403 | 404 | 405 | 407 | 410 => Err(Error::refused(answer)),
             _ if self.address.text("refused") == Some("skip") => {
-                tracing::warn!("{}: {answer}, which is skipped", self.address);
+                warn_capped!("{}: {answer}, which is skipped", self.address);
                 Ok(())
             }
             _ => Err(Error::fatal(format!("{answer}; to pass over such messages, add `refused=skip` to the address"))),

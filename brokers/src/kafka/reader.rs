@@ -12,6 +12,7 @@ use super::watcher::Watcher;
 use crate::background::ANSWER_WITHIN;
 use crate::inlet::Source;
 use crate::position::{Place, report_gap};
+use crate::warning::warn_capped;
 use crate::{Address, Batch, Error, Health, Kind, Message, Position, Progress, Result, Stop};
 
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
@@ -174,7 +175,7 @@ impl Reader {
                 self.watcher.view().doubt()
             }
             error => {
-                tracing::warn!("{}: {error}", self.address);
+                warn_capped!("{}: {error}", self.address);
                 self.watcher.view().doubt();
             }
         }
@@ -189,7 +190,7 @@ impl Reader {
         if let Some(offsets) = self.uncommitted.take() {
             let list = self.topic.list(offsets.into_iter().map(at).enumerate());
             if let Err(error) = self.topic.consumer.commit(&list, CommitMode::Async) {
-                tracing::warn!("{}: cannot commit the group's offsets: {error}", self.address);
+                warn_capped!("{}: cannot commit the group's offsets: {error}", self.address);
             }
             self.committed = Instant::now();
         }

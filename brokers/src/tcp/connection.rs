@@ -15,6 +15,7 @@ use tokio_rustls::TlsAcceptor;
 use super::{CONTROL_BYTES_MAX, FirstLine, Greeting, Reply, Socket, line_of};
 use crate::background::in_time;
 use crate::queue::Queue;
+use crate::warning::warn_capped;
 use crate::{Address, Error, Kind, Message, Result};
 
 const READ_BYTES: usize = 64 << 10;
@@ -67,7 +68,7 @@ impl Drop for Reading {
 pub async fn serve(socket: TcpStream, peer: SocketAddr, reading: Reading) {
     let shared = reading.0.clone();
     if let Err(error) = converse(socket, &shared, reading).await {
-        tracing::warn!("{}: the connection from {peer} is closed: {error}", shared.address);
+        warn_capped!("{}: the connection from {peer} is closed: {error}", shared.address);
     }
 }
 

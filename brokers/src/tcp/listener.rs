@@ -14,6 +14,7 @@ use crate::background::{Task, block_on};
 use crate::inlet::Source;
 use crate::position::Place;
 use crate::queue::Queue;
+use crate::warning::warn_capped;
 use crate::{Address, Batch, Error, Position, Progress, Result, tls};
 
 const CONNECTIONS_DEFAULT: usize = 512;
@@ -79,11 +80,11 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
                 Ok((socket, peer)) => {
                     connections.spawn(connection::serve(socket, peer, Reading::begin(&shared)));
                     if connections.len() == connections_max {
-                        tracing::warn!("{}: at its limit of {connections_max} connections", shared.address);
+                        warn_capped!("{}: at its limit of {connections_max} connections", shared.address);
                     }
                 }
                 Err(error) => {
-                    tracing::warn!("{}: cannot accept a connection: {error}", shared.address);
+                    warn_capped!("{}: cannot accept a connection: {error}", shared.address);
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
             },

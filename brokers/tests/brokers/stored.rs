@@ -5,10 +5,10 @@ use tappet_brokers::Scheme::{Kafka, Mqtt, Nats};
 
 use crate::*;
 
-const KAFKA_POSITION: &str = r#"{"version":1,"source":"kafka:t","offsets":[3]}"#;
-const NATS_POSITION: &str = r#"{"version":1,"source":"nats:t","offsets":[3,3,9000000000000000000]}"#;
-const MQTT_POSITION: &str = r#"{"version":1,"source":"mqtt:t","offsets":[3],"session":"tappet00000000000000ff"}"#;
-const MEMO: &str = r#"{"version":1,"writer":"w","sink":"kafka:t","next":3,"marks":[0]}"#;
+const KAFKA_POSITION: &str = include_str!("../../fixtures/position-kafka-1.json");
+const NATS_POSITION: &str = include_str!("../../fixtures/position-nats-1.json");
+const MQTT_POSITION: &str = include_str!("../../fixtures/position-mqtt-1.json");
+const MEMO: &str = include_str!("../../fixtures/memo-1.json");
 
 #[test]
 fn positions_of_version_1_are_read() {
