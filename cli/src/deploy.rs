@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use tappet::Compiler;
@@ -12,7 +13,7 @@ use tappet_server::{ClientError, Refusal};
 use tappet_service::{Deployed, Deployment, Plan};
 
 use crate::failure::{Failure, Outcome};
-use crate::remote::ServerFlags;
+use crate::remote::{Patience, ServerFlags};
 use crate::{console, values};
 
 #[derive(Args)]
@@ -22,7 +23,7 @@ pub struct Arguments {
     program: PathBuf,
 
     /// Its name on the service [default: the file's, without `.flow`]
-    #[arg(long)]
+    #[arg(long, value_name = "NAME")]
     name: Option<String>,
 
     /// Override a `param`; may be repeated
@@ -41,6 +42,10 @@ pub struct Arguments {
     #[arg(long)]
     record: bool,
 
+    /// How long to wait for a service that is still starting
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = values::duration)]
+    retry_for: Duration,
+
     /// Print the service's answer, as JSON
     #[arg(long)]
     json: bool,
@@ -54,7 +59,10 @@ pub fn main(arguments: Arguments) -> Outcome {
     let name = arguments.name.clone().unwrap_or_else(stem);
     let deployment = gather(&arguments)?;
     tappet_service::check_name("program", &name).map_err(|error| Failure::Usage(format!("{error}; see `--name`")))?;
-    let deployed = match arguments.server.client()?.deploy(&name, &deployment) {
+    let client = arguments.server.client()?;
+    // The deployment itself is sent once, since one that got no answer may have taken effect.
+    Patience::new(Some(arguments.retry_for), arguments.retry_for).attempt(|| client.raw("GET", "/ready", &[], &[]))?;
+    let deployed = match client.deploy(&name, &deployment) {
         Err(ClientError::Refused(Refusal { plan: Some(plan), .. })) => {
             let problem = format!("`{name}` was not replaced, because state would be lost; `--reset` allows that");
             return Err(Failure::Failed(format!("{problem}\n{}", describe(&plan))));

@@ -32,6 +32,8 @@ enum Command {
     },
     /// Print a program's source
     Show {
+        /// The program's name
+        #[arg(value_name = "PROGRAM")]
         name: String,
         /// Print it with its version, its params and the files that it uses
         #[arg(long)]
@@ -39,6 +41,8 @@ enum Command {
     },
     /// Print one key's state in each machine, as JSON Lines
     State {
+        /// The program's name
+        #[arg(value_name = "PROGRAM")]
         name: String,
         /// A bare value, or a JSON object if the key has several fields; none if the stream has no key
         #[arg(allow_negative_numbers = true)]
@@ -48,9 +52,17 @@ enum Command {
         machine: Option<String>,
     },
     /// Print the sequence of a program that was deployed with `--record`, for `tappet run` to replay
-    Recording { name: String },
+    Recording {
+        /// The program's name
+        #[arg(value_name = "PROGRAM")]
+        name: String,
+    },
     /// Remove a program, with its state and outputs
-    Remove { name: String },
+    Remove {
+        /// The program's name
+        #[arg(value_name = "PROGRAM")]
+        name: String,
+    },
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
@@ -67,7 +79,7 @@ pub fn main(arguments: Arguments) -> Outcome {
             }
             console::print(&instances.iter().map(json_line).collect::<String>())?;
         }
-        Command::Recording { name } => copy(client.download(&name, Feed::Sequence, None, Start::After(0))?)?,
+        Command::Recording { name } => copy(client.download(&name, Feed::Recording, None, Start::After(0))?)?,
         Command::Remove { name } => {
             client.remove(&name)?;
             console::print(&format!("removed `{name}`\n"))?;

@@ -175,7 +175,7 @@ impl Client {
                 output.escape_debug(),
                 info.outputs.join(", ")
             ))),
-            _ if feed == Feed::Sequence && !info.record => {
+            _ if feed == Feed::Recording && !info.record => {
                 Err(Error::NotFound(format!("`{program}` was not deployed to record its sequence")))
             }
             (_, Start::After(id)) if id > log.last_id() => {

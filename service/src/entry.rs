@@ -86,6 +86,8 @@ pub struct Halted {
     pub step: (i64, u64),
     /// Rejects have no steps of their own.
     pub last_reject_id: u64,
+    /// Set if it failed in a replay. An earlier run may have got further, so its feeds go on from this id.
+    pub next_id: Option<u64>,
     pub cause: String,
 }
 
@@ -113,4 +115,33 @@ impl Stamped {
     pub fn weight(&self) -> usize {
         self.body.len() + 256
     }
+}
+
+/// The stored folder has only the kinds that its run made.
+#[test]
+fn every_kind_of_format_1_is_read() {
+    let (stream, program) = (|| "trades".to_owned(), || "job".to_owned());
+    let source = || SourceName { stream: stream(), identity: "kafka:t#0".to_owned(), is_awaited: true };
+    let (format, key) = (Some("csv".to_owned()), Some(Key::new("trades", "key", b"body")));
+    let state = SourceState { position: Some(b"place".to_vec()), behind: vec![true, false] };
+    let partitions = vec![vec![Message { offset: 7, bytes: 9, is_overlong: true }], Vec::new()];
+    let cause = "slow".to_owned();
+    let kinds = [
+        Entry::Start { sources: vec![source()] },
+        Entry::Interrupt { seen: 5 },
+        Entry::Tick,
+        Entry::Post { stream: stream(), format, has_decimal_comma: Some(true), key, more: false },
+        Entry::Read { source: source(), state, partitions },
+        Entry::Deploy { program: program(), record: true },
+        Entry::Remove { program: program() },
+        Entry::Halt(Halted { deployed: 1, after: 2, step: (3, 4), last_reject_id: 5, next_id: Some(6), cause }),
+        Entry::GiveUp { stream: stream() },
+    ];
+    let mut rest = include_bytes!("../tests/entries-1").to_vec();
+    for kind in kinds {
+        let Stamped { wall, entry, body } = Stamped::read(1, rest, Path::new("")).unwrap();
+        assert_eq!((wall, format!("{entry:?}")), (1_000, format!("{kind:?}")));
+        rest = body.into();
+    }
+    assert!(rest.is_empty());
 }

@@ -16,7 +16,7 @@ pub struct Deployment {
     /// All that a `use` can reach, by paths that are written as `file` is: `lib/a.flow`, `../b.flow`.
     pub files: BTreeMap<String, String>,
     pub params: BTreeMap<String, String>,
-    /// Keeps the program's sequence, as [`Feed::Sequence`].
+    /// Keeps the program's sequence, as [`Feed::Recording`].
     pub record: bool,
     /// Allows state to be lost.
     pub reset: bool,
@@ -109,7 +109,7 @@ pub enum Feed {
     /// As `--rejects` writes them.
     Rejects,
     /// As `--record` writes it, if the program was deployed with `record`. A crash may change its ids.
-    Sequence,
+    Recording,
 }
 
 /// Where to start following a feed.

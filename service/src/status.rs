@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+pub use tappet::internal::cluster::status::Slice as SliceStatus;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
@@ -73,7 +74,7 @@ pub struct StageStatus {
     pub name: String,
     pub events: u64,
     pub events_per_second: f64,
-    /// The time that the stage takes for the batch that an event is in.
+    /// From when a post was taken until the stage had handled it.
     pub latency: Option<Percentiles>,
     pub keys: u64,
     /// The busiest first.
@@ -107,20 +108,10 @@ pub struct NodeStatus {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct SliceStatus {
-    pub stage: String,
-    pub slice: u32,
-    /// `primary` or `secondary`.
-    pub role: String,
-    /// `active`, `passive` or `rebuilding`.
-    pub mode: String,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ConnectorStatus {
     /// `source` or `sink`.
     pub kind: String,
-    /// The stream, or `PROGRAM` or `PROGRAM.OUTPUT`.
+    /// The stream, or `PROGRAM` or `PROGRAM:OUTPUT`.
     pub name: String,
     /// Without secrets.
     pub address: String,
@@ -130,5 +121,5 @@ pub struct ConnectorStatus {
     /// For a source, what its broker still holds, if it says. For a sink, the lines that it has not delivered.
     pub lag: Option<u64>,
     /// What keeps it from working at the moment.
-    pub trouble: Option<String>,
+    pub problem: Option<String>,
 }

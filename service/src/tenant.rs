@@ -82,7 +82,8 @@ impl Survey {
             match Stamped::read(position, bytes, folder)?.entry {
                 Entry::Post { key: Some(key), .. } => survey.keys.add(key, position),
                 Entry::Read { source, state, .. } => survey.positions.extend(state.position.map(|it| (source, it))),
-                Entry::Halt(halted) => _ = survey.dooms.entry(halted.deployed).or_insert(halted),
+                // A later one is of a replay that failed sooner.
+                Entry::Halt(halted) => _ = survey.dooms.insert(halted.deployed, halted),
                 _ => {}
             }
         }

@@ -1,4 +1,5 @@
-//! The studio: its page, and the routes that the page calls. `web/src/api` describes them.
+//! The studio: its page, and the routes that the page calls. `web/src/api` describes them. They change with the
+//! page, and no release promises them.
 //!
 //! [`local`] is for `tappet studio`, where one user works on the files of one folder and deploys to a target.
 //! [`served`] is for `tappet serve`, where each client has only the samples that it has uploaded.

@@ -15,7 +15,7 @@ fn every_described_operation_succeeds_and_no_other_method_is_routed() {
     for (pattern, described) in DESCRIPTION["paths"].as_object().unwrap() {
         let path = pattern.replace("{name}", "p").replace("{stream}", "sales");
         let query = match path.rsplit('/').next().unwrap() {
-            "outputs" | "rejects" | "sequence" => "?follow=false",
+            "outputs" | "rejects" | "recording" => "?follow=false",
             "state" => "?key=s0",
             _ => "",
         };

@@ -23,7 +23,7 @@ fn a_client_sees_and_changes_only_what_is_its_own() {
     ann.deploy("private", TOTALS).is(201);
     ann.post(&[("Idempotency-Key", "same")], &sales(0..20)).is(200);
 
-    for route in ["", "/outputs", "/rejects", "/sequence", "/state?key=s0"] {
+    for route in ["", "/outputs", "/rejects", "/recording", "/state?key=s0"] {
         bob.get(&format!("/v1/programs/private{route}")).refuses(404, "not_found", "");
     }
     bob.call("DELETE /v1/programs/private", &[], "").is(404);

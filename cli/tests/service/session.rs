@@ -105,7 +105,7 @@ fn mistakes_are_named() {
     service.piped("send --to sales", &mixed).exits(0).says("all of them go to `sales`");
 
     let nobody = format!("--server http://127.0.0.1:{}", free_port());
-    scratch.tappet(&format!("deploy p.flow {nobody}")).exits(1).says("cannot reach");
+    scratch.tappet(&format!("deploy p.flow --retry-for 50ms {nobody}")).exits(1).says("cannot reach");
     scratch.tappet(&format!("send in.jsonl --to sales --retry-for 50ms {nobody}")).exits(1).says("cannot reach");
     let ran = Scratch::empty().tappet("program list --server http://me:hidden@localhost").exits(2);
     assert!(!ran.err.contains("hidden"));

@@ -1,4 +1,4 @@
-//! A program's outputs, rejects and sequence: followed as server-sent events, or downloaded.
+//! A program's outputs, rejects and recording: followed as server-sent events, or downloaded.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -88,8 +88,8 @@ pub async fn rejects(context: Context, asking: Asking) -> Result<Response, Refus
     answer(Feed::Rejects, context, asking).await
 }
 
-pub async fn sequence(context: Context, asking: Asking) -> Result<Response, Refusal> {
-    answer(Feed::Sequence, context, asking).await
+pub async fn recording(context: Context, asking: Asking) -> Result<Response, Refusal> {
+    answer(Feed::Recording, context, asking).await
 }
 
 async fn answer(feed: Feed, context: Context, asking: Asking) -> Result<Response, Refusal> {

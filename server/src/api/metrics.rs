@@ -40,10 +40,7 @@ pub async fn scrape(
         if caller.client.is_none() || !api.guard.is_shared() {
             samples.process(connection.server.connections());
         }
-        let (mut registry, mut page) = (Registry::default(), String::new());
-        registry.register_collector(Box::new(samples));
-        text::encode(&mut page, &registry).expect("a string takes any text");
-        Ok(page)
+        Ok(samples.page())
     };
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], on_thread(gather).await?))
 }
@@ -65,9 +62,16 @@ use Number::{Count, Level, Measure};
 
 /// By a metric's name and help.
 #[derive(Debug, Default)]
-struct Samples(BTreeMap<(&'static str, &'static str), Vec<(Labels, Number)>>);
+pub(super) struct Samples(BTreeMap<(&'static str, &'static str), Vec<(Labels, Number)>>);
 
 impl Samples {
+    pub fn page(self) -> String {
+        let (mut registry, mut page) = (Registry::default(), String::new());
+        registry.register_collector(Box::new(self));
+        text::encode(&mut page, &registry).expect("a string takes any text");
+        page
+    }
+
     fn add(&mut self, labels: &Labels, name: &'static str, number: Number, help: &'static str) {
         self.0.entry((name, help)).or_default().push((labels.clone(), number));
     }
@@ -81,7 +85,7 @@ impl Samples {
         }
     }
 
-    fn process(&mut self, connections: usize) {
+    pub fn process(&mut self, connections: usize) {
         let none = &Labels::new();
         self.add(&with(none, "version", env!("CARGO_PKG_VERSION")), "tappet_build_info", Level(1), "The release.");
         self.add(none, "tappet_connections", Level(connections as u64), "Open HTTP connections.");
@@ -92,7 +96,7 @@ impl Samples {
         }
     }
 
-    fn client(&mut self, status: &ClientStatus, usage: Option<Usage>) {
+    pub fn client(&mut self, status: &ClientStatus, usage: Option<Usage>) {
         let client = &with(&Labels::new(), "client", &status.name);
         self.add(client, "tappet_client_ready", Level(status.ready.into()), "1 once replayed, unless it has failed.");
         self.add(client, "tappet_lag_entries", Level(status.lag_entries), "Journal entries not yet run.");
@@ -116,7 +120,7 @@ impl Samples {
         for connector in &status.connectors {
             let labels = with(&with(client, "kind", &connector.kind), "name", &connector.name);
             let labels = &with(&labels, "address", &connector.address);
-            self.add(labels, "tappet_connector_up", Level(connector.trouble.is_none().into()), "1 while it works.");
+            self.add(labels, "tappet_connector_up", Level(connector.problem.is_none().into()), "1 while it works.");
             self.add(labels, "tappet_connector_messages", Count(connector.messages), "Messages read or written.");
             if let Some(lag) = connector.lag {
                 self.add(labels, "tappet_connector_lag_messages", Level(lag), "Messages yet to be read or written.");

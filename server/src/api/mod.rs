@@ -6,6 +6,8 @@ mod feeds;
 mod health;
 mod metrics;
 mod programs;
+#[cfg(test)]
+mod released;
 mod request;
 
 use std::sync::Arc;
@@ -47,7 +49,7 @@ fn private_routes() -> Routes {
         ("/v1/programs/{name}", get(programs::get).put(programs::deploy).delete(programs::remove)),
         ("/v1/programs/{name}/outputs", get(feeds::outputs)),
         ("/v1/programs/{name}/rejects", get(feeds::rejects)),
-        ("/v1/programs/{name}/sequence", get(feeds::sequence)),
+        ("/v1/programs/{name}/recording", get(feeds::recording)),
         ("/v1/programs/{name}/state", get(programs::key_state)),
         ("/v1/streams/{stream}/events", post(events::post)),
     ]

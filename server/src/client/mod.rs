@@ -189,7 +189,7 @@ fn feed_target(name: &str, feed: Feed, output: Option<&str>, start: Start) -> St
     let feed = match feed {
         Feed::Outputs => "outputs",
         Feed::Rejects => "rejects",
-        Feed::Sequence => "sequence",
+        Feed::Recording => "recording",
     };
     let start = match start {
         Start::Oldest => "from=start".to_owned(),

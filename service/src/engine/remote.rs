@@ -22,7 +22,7 @@ use crate::catalog::Listed;
 use crate::tenant::Tenant;
 use crate::wait::lock;
 use crate::watchdog::{Allowance, PERIOD};
-use crate::{Error, NodeStatus, SliceStatus};
+use crate::{Error, NodeStatus};
 
 /// Past this many events and batches since the last snapshot, it takes another.
 const KEPT_MAX: usize = 2_000_000;
@@ -45,6 +45,8 @@ pub struct Remote {
     kept: Vec<Batch>,
     kept_weight: usize,
     fruitless_jobs: u32,
+    /// The last attempt to start a job reached no node, and has been logged.
+    is_waiting: bool,
     meters: Vec<StageMeter>,
 }
 
@@ -56,9 +58,7 @@ struct Job {
 }
 
 fn describe(NodeView { name, state, load, slices }: NodeView) -> NodeStatus {
-    let slices =
-        slices.into_iter().map(|it| SliceStatus { stage: it.stage, slice: it.slice, role: it.role, mode: it.mode });
-    NodeStatus { name, state: state.to_owned(), load, slices: slices.collect() }
+    NodeStatus { name, state: state.to_owned(), load, slices }
 }
 
 impl Job {
@@ -104,6 +104,7 @@ impl Remote {
             kept: Vec::new(),
             kept_weight: 0,
             fruitless_jobs: 0,
+            is_waiting: false,
             meters: Vec::new(),
         })
     }
@@ -147,12 +148,15 @@ impl Remote {
         if self.fruitless_jobs >= FRUITLESS_JOBS_MAX {
             return Err(Trouble::Program(format!("{error}, and {FRUITLESS_JOBS_MAX} restarts have got no further")));
         }
-        tracing::warn!(
-            client = self.tenant.name,
-            program = self.listed.name,
-            "{error}; starting again from a snapshot"
-        );
-        if !self.job.is_connected {
+        if self.job.is_connected || !self.is_waiting {
+            tracing::warn!(
+                client = self.tenant.name,
+                program = self.listed.name,
+                "{error}; starting again from a snapshot"
+            );
+        }
+        self.is_waiting = !self.job.is_connected;
+        if self.is_waiting {
             std::thread::sleep(RETRY_WAIT);
         }
         self.job = Job::start(&self.tenant, &self.listed, &self.base, &self.kept)?;

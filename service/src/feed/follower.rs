@@ -90,8 +90,8 @@ impl Follower {
                 page.ids.push(id);
                 parts.iter().for_each(|part| page.text.extend_from_slice(part));
             }
-            self.next_id = id + 1;
         }
+        self.next_id = end_id;
         page
     }
 }

@@ -62,7 +62,7 @@ pub struct Pin {
 pub(super) struct Stretch {
     pub first_id: u64,
     pub text: Vec<u8>,
-    /// From this id on they are not to be read, or not with this `sole_output`.
+    /// The id to read next. Lines from there on are not to be read, or not with this `sole_output`.
     pub end_id: u64,
     pub sole_output: Option<String>,
 }
@@ -108,13 +108,8 @@ impl Log {
             kept.next_id += memchr_iter(b'\n', text).count() as u64;
             drop(state);
         } else {
-            let (tail, last, first_id) = (kept.tail.clone(), kept.chunks.back().copied(), kept.tail_first_id);
-            // Readers do not wait for the disk.
             drop(state);
-            let joined = (!tail.is_empty()).then(|| [&tail, text].concat());
-            let (text, file_bytes) = (joined.as_deref().unwrap_or(text), self.space.share.load(Relaxed) / FILES);
-            self.shelve(shelf::write(&self.series, last, file_bytes, first_id, text)?);
-            self.trim(false)?;
+            self.shelve(text, 0)?;
         }
         if self.changed.receiver_count() > 0 {
             self.changed.send_replace(());
@@ -122,7 +117,32 @@ impl Log {
         Ok(())
     }
 
-    fn shelve(&self, chunks: Vec<Chunk>) {
+    /// Leaves the ids below `id` unused. Readers pass over them.
+    pub fn skip_to(&self, id: u64) -> Result<(), Error> {
+        if id > self.last_id() + 1 {
+            self.shelve(&[], id)?;
+            self.changed.send_replace(());
+        }
+        Ok(())
+    }
+
+    /// Moves the tail and then `text` to a file. The next id is at least `next_id`.
+    fn shelve(&self, text: &[u8], next_id: u64) -> Result<(), Error> {
+        // Readers do not wait for the disk.
+        let (tail, last, first_id) = {
+            let kept = &lock(&self.state).kept;
+            (kept.tail.clone(), kept.chunks.back().copied(), kept.tail_first_id)
+        };
+        let joined = (!tail.is_empty()).then(|| [&tail, text].concat());
+        let (text, file_bytes) = (joined.as_deref().unwrap_or(text), self.space.share.load(Relaxed) / FILES);
+        let mut chunks = shelf::write(&self.series, last, file_bytes, first_id, text)?;
+        let last = chunks.last_mut().expect("there is at least one");
+        last.lines = last.lines.max(next_id.saturating_sub(last.first_id));
+        self.add_chunks(chunks);
+        self.trim(false)
+    }
+
+    fn add_chunks(&self, chunks: Vec<Chunk>) {
         let (mut state, last) = (lock(&self.state), chunks[chunks.len() - 1]);
         let bytes = chunks.iter().map(|chunk| chunk.bytes).sum();
         state.file_bytes += bytes;
@@ -238,7 +258,7 @@ impl Log {
             let era = kept.sole_outputs.partition_point(|(from, _)| *from <= id);
             let sole_output = kept.sole_outputs[..era].last().and_then(|(_, name)| name.clone());
             let era_end = kept.sole_outputs.get(era).map_or(u64::MAX, |(from, _)| *from);
-            let end_id = era_end.min(if is_removed { kept.floor } else { u64::MAX });
+            let end_id = era_end.min(if is_removed { kept.floor } else { kept.next_id });
             if id >= kept.tail_first_id {
                 return Ok(Some(Stretch {
                     first_id: kept.tail_first_id,
@@ -250,7 +270,10 @@ impl Log {
             let chunk = kept.chunks[kept.chunks.partition_point(|chunk| chunk.first_id <= id) - 1];
             drop(state);
             match chunk.read(&self.series).map_err(logged)? {
-                Some(text) => return Ok(Some(Stretch { first_id: chunk.first_id, text, end_id, sole_output })),
+                Some(text) => {
+                    let end_id = end_id.min(chunk.first_id + chunk.lines);
+                    return Ok(Some(Stretch { first_id: chunk.first_id, text, end_id, sole_output }));
+                }
                 None => missing = Some(chunk.file),
             }
         }

@@ -37,9 +37,9 @@ pub struct Feeds(pub [Arc<Log>; 3]);
 impl Feeds {
     /// Makes the files in `folder` what they were when `saved` was taken.
     pub fn restore(folder: &Path, saved: [SavedLog; 3], space: &Arc<Space>) -> Result<Feeds, Error> {
-        let [outputs, rejects, sequence] = saved;
+        let [outputs, rejects, recording] = saved;
         let log = |prefix, saved| Log::restore(Series { folder: folder.to_owned(), prefix }, saved, space.clone());
-        Ok(Feeds([log("outputs-", outputs)?, log("rejects-", rejects)?, log("sequence-", sequence)?].map(Arc::new)))
+        Ok(Feeds([log("outputs-", outputs)?, log("rejects-", rejects)?, log("recording-", recording)?].map(Arc::new)))
     }
 
     pub fn log(&self, feed: Feed) -> &Arc<Log> {

@@ -18,6 +18,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Chunk {
     pub first_id: u64,
+    /// With the ids after its lines that were skipped.
     pub lines: u64,
     /// A file is numbered by its first id.
     pub file: u64,
@@ -46,6 +47,8 @@ impl Chunk {
 }
 
 /// Writes whole lines after `last`, or in a new file if that one has reached `file_bytes`. It does not sync.
+///
+/// It gives at least one chunk.
 pub fn write(series: &Series, last: Option<Chunk>, file_bytes: u64, id: u64, text: &[u8]) -> Result<Vec<Chunk>, Error> {
     if last.is_none() {
         files::make_folder(&series.folder)?;
@@ -56,7 +59,7 @@ pub fn write(series: &Series, last: Option<Chunk>, file_bytes: u64, id: u64, tex
     opened.and_then(|file| file.write_all_at(text, start)).at("write", &path)?;
 
     let (mut chunks, mut rest, mut first_id, mut offset) = (Vec::new(), text, id, start);
-    while !rest.is_empty() {
+    while !rest.is_empty() || chunks.is_empty() {
         let end = rest.get(CHUNK_BYTES..).and_then(|beyond| memchr(b'\n', beyond));
         let part = rest.split_off(..end.map_or(rest.len(), |end| CHUNK_BYTES + end + 1)).expect("it is within");
         let (lines, bytes) = (memchr_iter(b'\n', part).count() as u64, part.len() as u64);

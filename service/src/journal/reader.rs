@@ -17,6 +17,7 @@ pub struct Reader {
     /// The position of the next entry in the files, which may be before those that are wanted.
     next: u64,
     wanted: RangeInclusive<u64>,
+    begins_group: bool,
 }
 
 struct Open {
@@ -36,7 +37,7 @@ impl Open {
         Ok(Open { path, file, salt, left: length - HEADER_BYTES as u64 })
     }
 
-    fn entry(&mut self, position: u64) -> Result<Vec<u8>, Error> {
+    fn entry(&mut self, position: u64) -> Result<(Frame, Vec<u8>), Error> {
         let broken = || files::damaged(&self.path, format!("entry {position} is not whole"));
         let mut head = [0; FRAME_BYTES];
         self.left = self.left.checked_sub(FRAME_BYTES as u64).ok_or_else(broken)?;
@@ -45,7 +46,7 @@ impl Open {
         self.left = self.left.checked_sub(frame.length as u64).ok_or_else(broken)?;
         let mut entry = vec![0; frame.length];
         self.file.read_exact(&mut entry).at("read", &self.path)?;
-        if Frame::is_sound(&head, &entry, self.salt) { Ok(entry) } else { Err(broken()) }
+        if Frame::is_sound(&head, &entry, self.salt) { Ok((frame, entry)) } else { Err(broken()) }
     }
 }
 
@@ -58,7 +59,12 @@ impl Reader {
             Some(first) => first,
             None => return Err(files::damaged(folder, format!("the journal lacks entry {from}"))),
         };
-        Ok(Reader { segments, open: None, next, wanted })
+        Ok(Reader { segments, open: None, next, wanted, begins_group: true })
+    }
+
+    /// Whether the last entry given was the first of those that were synced together.
+    pub fn begins_group(&self) -> bool {
+        self.begins_group
     }
 
     fn read(&mut self) -> Result<(u64, Vec<u8>), Error> {
@@ -67,8 +73,8 @@ impl Reader {
                 Some(open) => open,
                 None => Open::new(self.segments.path(self.next))?,
             };
-            let (position, entry) = (self.next, self.open.insert(open).entry(self.next)?);
-            self.next += 1;
+            let (position, (frame, entry)) = (self.next, self.open.insert(open).entry(self.next)?);
+            (self.next, self.begins_group) = (position + 1, frame.synced == position - 1);
             if self.wanted.contains(&position) {
                 return Ok((position, entry));
             }

@@ -59,7 +59,7 @@ impl End {
     fn label(&self) -> String {
         match self {
             End::Stream(name) | End::Program(name, None) => name.clone(),
-            End::Program(name, Some(output)) => format!("{name}.{output}"),
+            End::Program(name, Some(output)) => format!("{name}:{output}"),
         }
     }
 
@@ -95,8 +95,8 @@ impl Connector {
 
     pub fn status(&self, catalog: &Catalog) -> ConnectorStatus {
         let mut status = lock(&self.status).clone();
-        status.trouble =
-            status.trouble.or_else(|| lock(&self.health).as_ref()?.problem()).or_else(|| self.end.absence(catalog));
+        status.problem =
+            status.problem.or_else(|| lock(&self.health).as_ref()?.problem()).or_else(|| self.end.absence(catalog));
         if let Some((log, delivered)) = self.progress.get() {
             status.lag = Some(log.last_id().saturating_sub(*lock(delivered)));
         }
@@ -104,12 +104,12 @@ impl Connector {
     }
 
     /// It is logged unless it is the same as the last.
-    fn complain(&self, tenant: &Tenant, trouble: String) {
+    fn complain(&self, tenant: &Tenant, problem: String) {
         let mut status = lock(&self.status);
-        if status.trouble.as_ref() != Some(&trouble) {
-            tracing::warn!(client = tenant.name, kind = status.kind, name = status.name, "{trouble}; trying again");
+        if status.problem.as_ref() != Some(&problem) {
+            tracing::warn!(client = tenant.name, kind = status.kind, name = status.name, "{problem}; trying again");
         }
-        status.trouble = Some(trouble);
+        status.problem = Some(problem);
     }
 }
 

@@ -106,7 +106,7 @@ impl Pump {
             outlet.flush()?;
             if sent > 0 {
                 let mut status = lock(&self.connector.status);
-                (status.messages, status.trouble) = (status.messages + std::mem::take(&mut sent), None);
+                (status.messages, status.problem) = (status.messages + std::mem::take(&mut sent), None);
             }
         }
         Ok(outlet.close()?)

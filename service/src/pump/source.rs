@@ -58,7 +58,7 @@ impl Pump {
         let inlet = Inlet::open(&self.address, self.state.position.as_deref().map(Position::from_bytes).as_ref())?;
         *lock(&self.connector.health) = Some(inlet.health());
         let mut status = lock(&self.connector.status);
-        (status.listening, status.trouble) = (inlet.local_address().map(|address| address.to_string()), None);
+        (status.listening, status.problem) = (inlet.local_address().map(|address| address.to_string()), None);
         Ok(inlet)
     }
 

@@ -117,6 +117,7 @@ impl Runner {
 
     pub(super) fn remove(&mut self, name: &str) -> Result<(), Error> {
         self.flush()?;
+        self.crew.meet_doom(name)?;
         self.crew.running.remove(name).into_iter().for_each(|old| self.dismiss(old));
         lock(&self.tenant.catalog).remove(name);
         for log in self.feeds.get(name).iter().flat_map(|feeds| &feeds.0) {
@@ -172,7 +173,7 @@ impl Runner {
 
 /// Readies the feeds for a new version. A recording goes on only if the inputs are those that it has had.
 fn label_feeds(listed: &Listed, old: Option<&Definition>) -> Result<(), Error> {
-    let (new, sequence) = (&listed.definition, listed.feeds.log(Feed::Sequence));
+    let (new, recording) = (&listed.definition, listed.feeds.log(Feed::Recording));
     let sole_output = if let [only] = &new.program().outputs[..] { Some(only.name.as_str()) } else { None };
     listed.feeds.log(Feed::Outputs).set_sole_output(sole_output);
     let inputs = |definition: &Definition| {
@@ -183,6 +184,6 @@ fn label_feeds(listed: &Listed, old: Option<&Definition>) -> Result<(), Error> {
     }
     let mut header = Vec::new();
     Recorder::header(&mut header);
-    sequence.retire();
-    sequence.append(&header)
+    recording.retire();
+    recording.append(&header)
 }

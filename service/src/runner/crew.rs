@@ -13,10 +13,10 @@ use super::calls::Call;
 use super::gauges;
 use super::program::{Round, Running, state_limit_cause};
 use crate::engine::{Bench, Trouble};
-use crate::entry::Entry;
+use crate::entry::{Entry, Halted};
 use crate::tenant::Tenant;
 use crate::wait::{STACK_BYTES, lock};
-use crate::{Error, block_on};
+use crate::{Error, Feed, block_on};
 
 /// Calls are gathered up to about this many bytes, so that small posts share a batch and large ones stay in the cache.
 const ROUND_BYTES: usize = 1 << 20;
@@ -24,6 +24,10 @@ const ROUND_BYTES: usize = 1 << 20;
 const THREAD_BYTES: usize = 256 << 10;
 /// On a cluster the threads only wait.
 const CLUSTER_THREADS_MAX: usize = 16;
+/// Far more lines than one program can write between two checkpoints.
+const SKIPPED_IDS_MIN: u64 = 1_000_000_000_000;
+/// Those whose ids stand for the same line in every run.
+const NUMBERED_FEEDS: [Feed; 2] = [Feed::Outputs, Feed::Rejects];
 
 pub struct Crew {
     tenant: Arc<Tenant>,
@@ -33,6 +37,8 @@ pub struct Crew {
     pub is_replay: bool,
     /// The last entry that has been applied.
     pub position: u64,
+    /// The highest id to which a halt in the journal has moved a feed.
+    skipped_to: u64,
     calls: Vec<Call>,
     weight: usize,
     taken: Option<Instant>,
@@ -42,7 +48,7 @@ pub struct Crew {
 }
 
 impl Crew {
-    pub fn new(tenant: Arc<Tenant>, position: u64) -> Crew {
+    pub fn new<'a>(tenant: Arc<Tenant>, position: u64, dooms: impl Iterator<Item = &'a Halted>) -> Crew {
         let (running, fallen, calls, delivery) = Default::default();
         Crew {
             tenant,
@@ -50,6 +56,7 @@ impl Crew {
             fallen,
             is_replay: true,
             position,
+            skipped_to: dooms.filter_map(|doom| doom.next_id).max().unwrap_or(0),
             calls,
             weight: 0,
             taken: None,
@@ -125,13 +132,10 @@ impl Crew {
 
     fn shed_state(&mut self) -> Result<(), Error> {
         let limits = self.tenant.config.limits;
-        while self.state_bytes() > limits.state_bytes_max {
+        // A replay weighs at other moments than the first run, and the journal says which program failed then.
+        while !self.is_replay && self.state_bytes() > limits.state_bytes_max {
             let largest = self.running.iter().max_by_key(|(_, program)| program.output.state_bytes);
-            let (name, program) = largest.expect("some program has state");
-            // A replay is about to stop it where it failed before.
-            if program.doom.is_some() {
-                break;
-            }
+            let (name, _) = largest.expect("some program has state");
             self.settle(&name.clone(), Trouble::Program(state_limit_cause(&limits)))?;
         }
         Ok(())
@@ -143,16 +147,31 @@ impl Crew {
             Trouble::Program(cause) => cause,
             Trouble::Client(error) => return Err(error),
         };
-        let program = self.running.remove(name).expect("only a running program fails");
-        if program.doom.is_none() {
-            tracing::warn!(client = self.tenant.name, program = name, ?cause, "the program has failed");
+        let mut program = self.running.remove(name).expect("only a running program fails");
+        if program.is_short_of_doom() {
+            tracing::warn!(client = self.tenant.name, program = name, ?cause, "the program is halted");
+            let next_id = self.is_replay.then(|| self.unused_id(&program));
+            let halted = Halted { next_id, ..program.halted(self.position, cause) };
             // What follows may depend on the failure, such as the ids of a replacement.
-            let position = self.tenant.intake.add(
-                Entry::Halt(program.halted(self.position, cause.clone())),
-                Bytes::new(),
-                None,
-            )?;
+            let position = self.tenant.intake.add(Entry::Halt(halted.clone()), Bytes::new(), None)?;
             block_on(self.tenant.intake.durable.reach(position))?;
+            program.doom = Some(halted);
+        }
+        self.bury(program)
+    }
+
+    /// An id above all that any earlier run can have given the program's lines.
+    fn unused_id(&mut self, program: &Running) -> u64 {
+        let last_ids = NUMBERED_FEEDS.map(|feed| program.listed.feeds.log(feed).last_id());
+        let highest = last_ids.into_iter().fold(self.skipped_to, u64::max);
+        self.skipped_to = (highest + SKIPPED_IDS_MIN).next_multiple_of(SKIPPED_IDS_MIN);
+        self.skipped_to
+    }
+
+    fn bury(&mut self, mut program: Running) -> Result<(), Error> {
+        let Halted { next_id, cause, .. } = program.doom.take().expect("the journal has its halt");
+        if let Some(id) = next_id {
+            NUMBERED_FEEDS.into_iter().try_for_each(|feed| program.listed.feeds.log(feed).skip_to(id))?;
         }
         gauges::mark_failed(&program.listed, cause);
         self.fallen.push(program);
@@ -162,8 +181,8 @@ impl Crew {
     /// Fails the program if it did so before, somewhere short of the entry that the replay has come to.
     pub fn meet_doom(&mut self, name: &str) -> Result<(), Error> {
         let doom = self.running.get(name).and_then(|program| program.doom.as_ref());
-        let cause = doom.filter(|doom| doom.after <= self.position).map(|doom| doom.cause.clone());
-        cause.map_or(Ok(()), |cause| self.settle(name, Trouble::Program(cause)))
+        let is_due = doom.is_some_and(|doom| doom.after <= self.position);
+        is_due.then(|| self.running.remove(name)).flatten().map_or(Ok(()), |program| self.bury(program))
     }
 }
 

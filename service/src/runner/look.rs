@@ -23,7 +23,7 @@ impl Runner {
         let name = &question.program;
         let Some(program) = self.crew.running.get_mut(name) else {
             let failure = lock(&self.tenant.catalog).programs.get(name).and_then(|listed| listed.failure());
-            let failed = |cause| Error::Conflict(format!("`{name}` has no state, as it has failed: {cause}"));
+            let failed = |cause| Error::Conflict(format!("`{name}` has no state, as it has been halted: {cause}"));
             return Ok(Err(failure.map_or_else(|| Error::no_program(name), failed)));
         };
         let listed = program.listed.clone();

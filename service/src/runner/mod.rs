@@ -76,16 +76,17 @@ impl Runner {
 
     fn replay(&mut self, last: u64) -> Result<(), Error> {
         let folder = self.tenant.folder.clone();
-        let items = journal::Reader::open(&folder, self.crew.position + 1..=last)?.map(|entry| {
-            let (position, bytes) = entry?;
-            Ok(Item {
-                position,
-                stamped: Stamped::read(position, bytes, &folder)?,
-                taken: Instant::now(),
-                change: None,
-            })
-        });
-        self.apply_all(items)?;
+        let mut reader = journal::Reader::open(&folder, self.crew.position + 1..=last)?;
+        let mut stretch = 0;
+        while let Some((position, bytes)) = reader.next().transpose()? {
+            // The first run may have had each group as a batch, and a larger one could pass a limit.
+            if reader.begins_group() {
+                self.flush()?;
+            }
+            let stamped = Stamped::read(position, bytes, &folder)?;
+            self.take(Item { position, stamped, taken: Instant::now(), change: None }, &mut stretch)?;
+        }
+        self.catch_up()?;
         self.crew.is_replay = false;
         Ok(())
     }
@@ -108,7 +109,7 @@ impl Runner {
                         }
                         other => Some(other),
                     });
-                    self.apply_all(items.into_iter().map(Ok))?;
+                    self.apply_all(items)?;
                 }
                 // The asker may have given up.
                 Ok(Command::Ask(question, answer)) => _ = answer.send(self.answer(&question)?),
@@ -157,23 +158,26 @@ impl Runner {
         Some(gauges::PERIOD)
     }
 
-    fn apply_all(&mut self, items: impl Iterator<Item = Result<Item, Error>>) -> Result<(), Error> {
+    fn apply_all(&mut self, items: Vec<Item>) -> Result<(), Error> {
         if !self.crew.running.values().any(|program| program.output.gauges.is_stale()) {
             // The rates that follow are not of the idle time.
             self.gauged = Instant::now();
         }
         let mut stretch = 0;
-        for item in items {
-            let item = item?;
-            stretch += item.stamped.weight();
-            self.saver.note(item.stamped.weight());
-            self.apply(item)?;
-            if stretch >= STRETCH_BYTES {
-                stretch = 0;
-                self.catch_up()?;
-            }
-        }
+        items.into_iter().try_for_each(|item| self.take(item, &mut stretch))?;
         self.catch_up()
+    }
+
+    /// `stretch` is the weight of what has been applied since progress was last made known.
+    fn take(&mut self, item: Item, stretch: &mut usize) -> Result<(), Error> {
+        *stretch += item.stamped.weight();
+        self.saver.note(item.stamped.weight());
+        self.apply(item)?;
+        if *stretch >= STRETCH_BYTES {
+            *stretch = 0;
+            self.catch_up()?;
+        }
+        Ok(())
     }
 
     /// Runs all that has been applied, and says so.

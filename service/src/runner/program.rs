@@ -22,7 +22,7 @@ use crate::tenant::Tenant;
 use crate::watchdog::Allowance;
 use crate::{Feed, Limits};
 
-/// A replay has other batches than the first run had, and must not fail a program that got through then.
+/// A batch of a replay can overlap several of the first run, and must not fail a program that got through then.
 const REPLAY_TIME_SLACK: u32 = 4;
 
 pub struct Running {
@@ -138,9 +138,14 @@ impl Running {
         self.sequencer.open(&lane.name, &[input], lane.patience).map(|()| true)
     }
 
+    /// Whether it has not yet come to where it failed before, if it did.
+    pub fn is_short_of_doom(&self) -> bool {
+        self.doom.as_ref().is_none_or(|doom| (self.output.last.now, self.output.last.entry) < doom.step)
+    }
+
     pub fn halted(&self, after: u64, cause: String) -> Halted {
-        let (Step { now, entry }, rejects) = (self.output.last, self.listed.feeds.log(Feed::Rejects));
-        Halted { deployed: self.listed.deployed, after, step: (now, entry), last_reject_id: rejects.last_id(), cause }
+        let (Step { now, entry }, last_reject_id) = (self.output.last, self.listed.feeds.log(Feed::Rejects).last_id());
+        Halted { deployed: self.listed.deployed, after, step: (now, entry), last_reject_id, next_id: None, cause }
     }
 }
 
@@ -176,7 +181,7 @@ impl Output {
         if let Some(recorder) = &mut self.recorder {
             let mut lines = Vec::new();
             batch.entries().for_each(|(now, entry)| recorder.add(now, entry, &mut lines));
-            listed.feeds.log(Feed::Sequence).append(&lines)?;
+            listed.feeds.log(Feed::Recording).append(&lines)?;
         }
         self.last = batch.last;
         Ok(())

@@ -58,7 +58,7 @@ impl Runner {
         let Manifest { position, sources, awaited, libraries, programs, feeds, forgotten_id, .. } = checkpoint.manifest;
         let (store, now) = (Arc::new(Mutex::new(store)), Instant::now());
         let mut runner = Runner {
-            crew: Crew::new(tenant.clone(), position),
+            crew: Crew::new(tenant.clone(), position, dooms.values()),
             tenant: tenant.clone(),
             readers: Readers::default(),
             sources,

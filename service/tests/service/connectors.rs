@@ -33,7 +33,7 @@ fn a_line_over_tcp_waits_for_a_program_and_is_acknowledged_once_it_is_stored() {
     let client = served.client();
     let mut socket = TcpStream::connect(client.status().connectors[0].listening.clone().unwrap()).unwrap();
     write!(socket, "{{\"tappet\":{{\"ack\":true}}}}\n{}junk\n{}", trades(0..2), trades(2..100)).unwrap();
-    assert_eq!(client.status().connectors[0].trouble.as_deref(), Some("no program reads `trades`"));
+    assert_eq!(client.status().connectors[0].problem.as_deref(), Some("no program reads `trades`"));
     client.put("job", ALL);
     assert!(BufReader::new(&socket).lines().any(|line| line.unwrap() == r#"{"acknowledged":101}"#));
     let client = served.crash();

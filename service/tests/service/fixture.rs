@@ -48,7 +48,7 @@ fn the_folder_goes_on() {
     client.send(&trades(610..620));
     until(|| client.outputs("totals").lines().count() >= 617);
     assert!(client.outputs("totals").lines().take(605).eq(run_file(TOTALS, &trades(0..605)).lines()));
-    assert_says(&client.lines("totals", Feed::Sequence, None, Start::After(0))[0].1, "tappet_recording");
+    assert_says(&client.lines("totals", Feed::Recording, None, Start::After(0))[0].1, "tappet_recording");
 }
 
 #[test]

@@ -193,3 +193,50 @@ fn a_failure_after_a_refused_replacement_is_replayed_after_it() {
     let client = served.crash();
     assert_eq!((client.failure("spin"), client.list()[0].version), (failure, 1));
 }
+
+/// Sends a thousand rows to another stage for each trade, and writes one.
+const BURST: &str = "machine Burst(trade: Trade) { on trade { for a in range(0, 1000) { emit { a } } } }
+output out = Burst(trades) | by .a | running({ count: count() }) | filter(.a == 0)";
+
+fn sent_one_by_one(served: &Served, count: u64) -> Vec<(u64, String)> {
+    let client = served.client();
+    client.put("job", BURST);
+    for at in 0..count {
+        client.send(&trades(at..at + 1));
+        client.settle();
+    }
+    let lines = client.lines("job", Feed::Outputs, None, Start::Oldest);
+    assert_eq!(lines.len() as u64, count);
+    lines
+}
+
+#[test]
+fn a_replay_does_not_join_small_posts_into_a_batch_that_passes_a_limit() {
+    let mut served = Served::with(|config| config.limits.batch_bytes_max = 256 << 10);
+    let lines = sent_one_by_one(&served, 40);
+    let client = served.crash();
+    assert_eq!(client.lines("job", Feed::Outputs, None, Start::Oldest), lines);
+    client.send(&trades(40..80));
+    assert_says(client.failure("job"), "262144");
+}
+
+#[test]
+fn a_program_that_fails_only_in_a_replay_has_no_id_used_twice() {
+    let mut served = Served::new();
+    let seen = sent_one_by_one(&served, 3).len() as u64;
+    served.config.limits.batch_bytes_max = 1 << 10;
+    let client = served.crash();
+    client.failure("job");
+    client.put("job", ALL);
+    client.send(&trades(3..5));
+    let lines = client.lines("job", Feed::Outputs, None, Start::After(seen));
+    assert_eq!(lines.iter().map(|(_, line)| format!("{line}\n")).collect::<String>(), trades(3..5));
+
+    served.config.limits.batch_bytes_max = 1 << 20;
+    for next in [Served::crash, Served::restart] {
+        let client = next(&mut served);
+        for start in [Start::Oldest, Start::After(0), Start::After(seen)] {
+            assert_eq!(client.lines("job", Feed::Outputs, None, start), lines);
+        }
+    }
+}

@@ -39,7 +39,7 @@ fn a_timeout_fires_on_a_quiet_stream_and_a_replay_or_the_recording_repeats_it() 
         let client = next(&mut served);
         assert_eq!(client.outputs("job"), outputs);
         let location =
-            Location::Bytes { name: "recording".to_owned(), bytes: client.text("job", Feed::Sequence).into() };
+            Location::Bytes { name: "recording".to_owned(), bytes: client.text("job", Feed::Recording).into() };
         let specs = |program: &tappet::internal::ir::Program| program.inputs.iter().map(|it| it.spec.clone()).collect();
         assert_eq!(
             run_source(&deployment.source, |it| Box::new(Recording::open(location, specs(it)).unwrap())),

@@ -88,7 +88,7 @@ export interface ConnectorStatus {
   address: string;
   messages: number;
   lag: number | null;
-  trouble: string | null;
+  problem: string | null;
 }
 
 export interface Status {

@@ -83,14 +83,14 @@ export function Connectors({ connectors }: { connectors: ConnectorStatus[] }) {
       columns={["name", "kind", "address", "messages", "lag", "state"]}
       numbers={["messages", "lag"]}
     >
-      {connectors.map(({ kind, name, address, messages, lag, trouble }) => (
+      {connectors.map(({ kind, name, address, messages, lag, problem }) => (
         <tr key={kind + name + address}>
           <td class="mono">{name}</td>
           <td>{kind}</td>
           <td class="mono">{address}</td>
           <td class="number">{count(messages)}</td>
           <td class="number">{lag === null ? "–" : count(lag)}</td>
-          <td>{trouble ? <span class="error">{trouble}</span> : <Badge tone="good">working</Badge>}</td>
+          <td>{problem ? <span class="error">{problem}</span> : <Badge tone="good">working</Badge>}</td>
         </tr>
       ))}
     </Table>
