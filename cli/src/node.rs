@@ -10,8 +10,8 @@ use tappet::internal::cluster::job;
 use tappet::internal::cluster::launch::local;
 use tappet::internal::cluster::link::Endpoint;
 
-use crate::console;
 use crate::failure::{Failure, Outcome};
+use crate::{console, signals};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,12 +20,12 @@ pub struct Arguments {
     file: PathBuf,
 
     /// Which of the file's nodes to be
-    #[arg(long)]
+    #[arg(long, value_name = "NAME")]
     name: String,
 
     /// Read the key from here, whatever the cluster file says
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    key: Option<PathBuf>,
+    key_file: Option<PathBuf>,
 
     /// Start the node in the background. `tappet cluster up` runs this over ssh
     #[arg(long, hide = true, group = "role")]
@@ -45,7 +45,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
-    let cluster = Cluster::read_with_key(&arguments.file, arguments.key.as_deref()).map_err(Failure::Usage)?;
+    let cluster = Cluster::read_with_key(&arguments.file, arguments.key_file.as_deref()).map_err(Failure::Usage)?;
     let node = cluster.node(&arguments.name).map_err(Failure::Usage)?;
     if arguments.background {
         local::start(&cluster, node).map_err(Failure::Failed)?;
@@ -56,10 +56,7 @@ pub fn main(arguments: Arguments) -> Outcome {
         let claim = arguments.launched.then(|| local::claim(&cluster, node)).transpose().map_err(Failure::Failed)?;
         let mut daemon = Daemon::bind(&cluster, node).map_err(Failure::Failed)?;
         if arguments.tied {
-            std::thread::spawn(|| {
-                let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-                std::process::exit(0)
-            });
+            signals::exit_when_stdin_ends();
         }
         if arguments.launched || arguments.tied {
             let _ = console::print("listening\n");

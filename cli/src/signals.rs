@@ -1,7 +1,7 @@
-//! Ending in good order on Ctrl-C or `SIGTERM`.
+//! Ending in good order on Ctrl-C or `SIGTERM`, and with a parent process.
 
 use std::mem::MaybeUninit;
-use std::{process, ptr, thread};
+use std::{io, process, ptr, thread};
 
 pub struct Signals(libc::sigset_t);
 
@@ -31,4 +31,12 @@ impl Signals {
         unsafe { libc::sigwait(&self.0, &mut signal) };
         signal
     }
+}
+
+/// For `--tied`. A pipe from the parent closes however that ends.
+pub fn exit_when_stdin_ends() {
+    thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        process::exit(0);
+    });
 }

@@ -42,10 +42,6 @@ pub enum RosterEvent {
         link: LinkId,
         bytes: Vec<u8>,
     },
-    Bulk {
-        link: LinkId,
-        bytes: Vec<u8>,
-    },
 }
 
 struct Member {
@@ -119,7 +115,6 @@ impl Member {
                 _ => self.lose("it sent a malformed reply".into(), endpoint),
             },
             Event::Frame { link, bytes } => Some(RosterEvent::Frame { link, bytes }),
-            Event::Bulk { link, bytes } => Some(RosterEvent::Bulk { link, bytes }),
             Event::Connected { link } => {
                 let (link, peer) = self.job.clone().filter(|(job_link, _)| *job_link == link)?;
                 (self.has_joined, self.absence) = (true, None);

@@ -29,7 +29,7 @@ pub struct Arguments {
     ssh_options: Vec<String>,
 
     /// The folder on each host for the binary, the key and the logs [default: a new one in `~/.tappet`]
-    #[arg(long, value_name = "PATH", conflicts_with = "local")]
+    #[arg(long, value_name = "DIR", conflicts_with = "local")]
     directory: Option<String>,
 
     /// Replace the file and its key, if they exist

@@ -82,7 +82,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     let open = arguments.rules.iter().map(|title| consumer.rule(title)).collect::<Result<BTreeSet<_>, _>>();
     let mut open = open.map_err(Failure::Usage)?;
     open.iter().try_for_each(|rule| consumer.watch(rule.clone())).map_err(Failure::Usage)?;
-    arguments.faulty.into_iter().for_each(|fault| consumer.misbehave(fault.into()));
+    arguments.faulty.into_iter().for_each(|named| consumer.misbehave(named.fault));
     arguments.metrics.serve(consumer.board())?;
     if let Some(folder) = &arguments.certificates {
         let made = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));

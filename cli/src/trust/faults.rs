@@ -1,90 +1,71 @@
-//! The ways in which a member can be told to misbehave, for demonstrations and drills.
+//! The names under which a member can be told to misbehave, for demonstrations and drills.
 
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 use tappet::internal::group::body::exaggerate;
-use tappet::internal::group::protocol::{ConsumerFault, Distort, ProducerFault, ReplicaFault};
+use tappet::internal::group::protocol::{ConsumerFault, ProducerFault, ReplicaFault};
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Replica {
-    /// votes for wrong results
-    Lie,
-    /// sends nothing
-    Silent,
-    /// tells different members different things, as leader too
-    TwoFaced,
-    /// lies about its events in a synchronisation
-    LieInSync,
-    /// proposes nothing when it leads
-    Stall,
-    /// raises alerts that no events caused
-    Invent,
+#[derive(Clone, Copy)]
+pub struct Named<T> {
+    pub name: &'static str,
+    /// What the member does, to follow its name in a sentence.
+    pub deed: &'static str,
+    pub fault: T,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Producer {
-    /// keeps each event from some replicas, in turn
-    Split,
-    /// sends each event to only about half of the replicas
-    Scatter,
-    /// sends different replicas different numbers
-    Conflict,
-    /// sends wildly wrong numbers
-    Lie,
-    /// leaves events out
-    Omit,
+pub type Replica = Named<ReplicaFault>;
+pub type Producer = Named<fn() -> ProducerFault>;
+pub type Consumer = Named<ConsumerFault>;
+
+const fn named<T>(name: &'static str, fault: T, deed: &'static str) -> Named<T> {
+    Named { name, deed, fault }
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Consumer {
-    /// asks for synchronisation with forged evidence
-    Forge,
-    /// asks for synchronisation without evidence
-    NoEvidence,
-    /// asks for synchronisation although the votes match
-    Needless,
-    /// asks for synchronisation again with old evidence
-    Replay,
+/// The faults of one role.
+pub trait Kind: Copy + 'static {
+    const ALL: &[Named<Self>];
 }
 
-/// A fault as it is written on the command line, and what it does.
-pub fn describe(fault: &impl ValueEnum) -> (String, String) {
-    let value = fault.to_possible_value().expect("no fault is hidden");
-    (value.get_name().to_owned(), value.get_help().map(ToString::to_string).unwrap_or_default())
+impl Kind for ReplicaFault {
+    const ALL: &[Replica] = &[
+        named("lie", Self::Lie, "votes for wrong results"),
+        named("silent", Self::Silent, "sends nothing"),
+        named("two-faced", Self::TwoFaced, "tells different members different things, as leader too"),
+        named("lie-in-sync", Self::LieInSync, "lies about its events in a synchronisation"),
+        named("stall", Self::Stall, "proposes nothing when it leads"),
+        named("invent", Self::Invent, "raises alerts that no events caused"),
+    ];
 }
 
-impl From<Replica> for ReplicaFault {
-    fn from(fault: Replica) -> ReplicaFault {
-        match fault {
-            Replica::Lie => ReplicaFault::Lie,
-            Replica::Silent => ReplicaFault::Silent,
-            Replica::TwoFaced => ReplicaFault::TwoFaced,
-            Replica::LieInSync => ReplicaFault::LieInSync,
-            Replica::Stall => ReplicaFault::Stall,
-            Replica::Invent => ReplicaFault::Invent,
-        }
+impl Kind for fn() -> ProducerFault {
+    const ALL: &[Producer] = &[
+        named("split", || ProducerFault::Split, "keeps each event from some replicas, in turn"),
+        named("scatter", || ProducerFault::Scatter, "sends each event to only about half of the replicas"),
+        named(
+            "conflict",
+            || ProducerFault::Conflict(Box::new(|body| exaggerate(body))),
+            "sends different replicas different numbers",
+        ),
+        named("lie", || ProducerFault::Lie(Box::new(|body| exaggerate(body))), "sends wildly wrong numbers"),
+        named("omit", || ProducerFault::Omit, "leaves events out"),
+    ];
+}
+
+impl Kind for ConsumerFault {
+    const ALL: &[Consumer] = &[
+        named("forge", Self::ForgeEvidence, "asks for synchronisation with forged evidence"),
+        named("no-evidence", Self::OmitEvidence, "asks for synchronisation without evidence"),
+        named("needless", Self::NeedlessEvidence, "asks for synchronisation although the votes match"),
+        named("replay", Self::ReplayEvidence, "asks for synchronisation again with old evidence"),
+    ];
+}
+
+impl<T: Kind> ValueEnum for Named<T> {
+    fn value_variants<'a>() -> &'a [Self] {
+        T::ALL
     }
-}
 
-impl From<Producer> for ProducerFault {
-    fn from(fault: Producer) -> ProducerFault {
-        let distort: Distort = Box::new(|body| exaggerate(body));
-        match fault {
-            Producer::Split => ProducerFault::Split,
-            Producer::Scatter => ProducerFault::Scatter,
-            Producer::Conflict => ProducerFault::Conflict(distort),
-            Producer::Lie => ProducerFault::Lie(distort),
-            Producer::Omit => ProducerFault::Omit,
-        }
-    }
-}
-
-impl From<Consumer> for ConsumerFault {
-    fn from(fault: Consumer) -> ConsumerFault {
-        match fault {
-            Consumer::Forge => ConsumerFault::ForgeEvidence,
-            Consumer::NoEvidence => ConsumerFault::OmitEvidence,
-            Consumer::Needless => ConsumerFault::NeedlessEvidence,
-            Consumer::Replay => ConsumerFault::ReplayEvidence,
-        }
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name).help(self.deed))
     }
 }

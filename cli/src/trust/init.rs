@@ -18,7 +18,7 @@ pub struct Arguments {
     file: PathBuf,
 
     /// How many replicas may be faulty; the group has 3F+1 [default: 1, or as many as `--hosts` allows]
-    #[arg(long, short, value_name = "F")]
+    #[arg(long, value_name = "F")]
     faults: Option<usize>,
 
     /// Where each replica is; the port is 7720 unless given [default: free loopback ports]

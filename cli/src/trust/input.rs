@@ -15,11 +15,13 @@ use crate::reading::{self, ReadFlags};
 use crate::run::routes;
 
 const SHOWN_MAX: u64 = 10;
+/// How the notice of a table without that column ends. It is untrue here, where the field comes from the sender's key.
+const NO_PRODUCER: &str = "`producer` always has its default";
 
 #[derive(Args)]
 pub struct InputFlags {
     /// A file or `-`, for one input or for all; may be repeated
-    #[arg(long, value_name = "[NAME=]SOURCE", value_hint = ValueHint::FilePath)]
+    #[arg(short, long, value_name = "[NAME=]SOURCE", value_hint = ValueHint::FilePath)]
     pub input: Vec<PathBuf>,
 
     #[command(flatten)]
@@ -93,7 +95,8 @@ impl Reader {
     /// Waits for some events, and calls `each` with them. Gives the clock after them, or none at the end.
     pub fn read(&mut self, rejects: &mut Warnings, mut each: impl FnMut(Event<'_>)) -> Result<Option<i64>, Failure> {
         let Some(batch) = self.next_batch()? else { return Ok(None) };
-        self.progress.iter().flat_map(|source| source.take_notices()).for_each(|notice| console::warning(&notice));
+        let notices = self.progress.iter().flat_map(|source| source.take_notices());
+        notices.filter(|notice| !notice.ends_with(NO_PRODUCER)).for_each(|notice| console::warning(&notice));
         batch.rejects.iter().for_each(|(_, reject)| rejects.add(&reject.to_string()));
         let mut events: Vec<(u64, usize, Row<'_>)> = Vec::with_capacity(batch.events());
         for run in &batch.runs {

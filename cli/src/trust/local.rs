@@ -46,14 +46,14 @@ impl LocalGroup {
     pub fn start(&mut self, name: &str, words: &[&str]) -> Result<(), Failure> {
         let log = File::create(self.folder.join(format!("{name}.log")))?;
         let mut command = Command::new(env::current_exe()?);
-        command.current_dir(&self.folder).arg("trust").args(words).args(["--attached", "--name", name]);
+        command.current_dir(&self.folder).arg("trust").args(words).args(["--tied", "--name", name]);
         let child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log).spawn()?;
         self.children.push((name.to_owned(), child));
         Ok(())
     }
 
     /// Starts the replicas, each with the fault that `fault_of` gives for its index, and waits until all answer.
-    pub fn start_replicas(&mut self, fault_of: impl Fn(usize) -> Option<String>) -> Result<(), Failure> {
+    pub fn start_replicas(&mut self, fault_of: impl Fn(usize) -> Option<&'static str>) -> Result<(), Failure> {
         for (index, name) in self.file.names(Role::Replica).iter().enumerate() {
             let flag = fault_of(index).map(|fault| format!("--faulty={fault}"));
             self.start(name, &["replica"].into_iter().chain(flag.as_deref()).collect::<Vec<_>>())?;

@@ -15,7 +15,6 @@ mod verify;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::{io, process, thread};
 
 use clap::{Args, Subcommand, ValueHint};
 use tappet::internal::group::file::{GroupFile, Member, Role};
@@ -23,9 +22,9 @@ use tappet::internal::group::metrics::Board;
 use tappet::internal::group::protocol::Identity;
 use tappet::internal::group::rule::{Plan, Source};
 
-use crate::console;
 use crate::failure::{Failure, Outcome};
 use crate::program::CompileFlags;
+use crate::{console, signals};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -103,24 +102,21 @@ struct MemberFlags {
 
     /// Its secret key [default: NAME.key, in the folder of keys beside the group file]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    key: Option<PathBuf>,
+    key_file: Option<PathBuf>,
 
     /// Exit when standard input ends, which it does however the parent process ends
     #[arg(long, hide = true)]
-    attached: bool,
+    tied: bool,
 }
 
 impl MemberFlags {
     fn join(&self, role: Role) -> Result<(GroupFile, Member, Identity), Failure> {
-        if self.attached {
-            thread::spawn(|| {
-                let _ = io::copy(&mut io::stdin(), &mut io::sink());
-                process::exit(0);
-            });
+        if self.tied {
+            signals::exit_when_stdin_ends();
         }
         let file = self.group.read()?;
         let member = file.find(role, self.name.as_deref()).map_err(Failure::Usage)?.clone();
-        let identity = file.identity(&member, self.key.as_deref()).map_err(Failure::Usage)?;
+        let identity = file.identity(&member, self.key_file.as_deref()).map_err(Failure::Usage)?;
         Ok((file, member, identity))
     }
 }

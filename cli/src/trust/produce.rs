@@ -39,7 +39,7 @@ pub struct Arguments {
     filter: bool,
 
     /// At the end of a file, wait for more
-    #[arg(long)]
+    #[arg(short, long)]
     follow: bool,
 
     /// Promise at the end that this producer will never send again, which closes the last contexts of a replay
@@ -55,7 +55,7 @@ pub struct Arguments {
     faulty: Option<faults::Producer>,
 
     /// Take the events from a demonstration's recording, and stay until standard input ends
-    #[arg(long, hide = true, requires = "attached")]
+    #[arg(long, hide = true, requires = "tied")]
     recording: bool,
 
     #[command(flatten)]
@@ -77,9 +77,6 @@ pub struct Filter {
     /// End the filter
     #[arg(long, conflicts_with = "program")]
     remove: bool,
-
-    #[command(flatten)]
-    member: MemberFlags,
 
     #[command(flatten)]
     change: ChangeFlags,
@@ -118,7 +115,7 @@ impl<'p> PreFilter<'p> {
 pub fn main(arguments: &Arguments) -> Outcome {
     let (file, member, identity) = arguments.member.join(Role::Producer)?;
     arguments.log.start();
-    let options = ProducerOptions { timeout: arguments.timeout, fault: arguments.faulty.map(Into::into) };
+    let options = ProducerOptions { timeout: arguments.timeout, fault: arguments.faulty.map(|named| (named.fault)()) };
     let start = || Producer::start(&file, identity, options).map_err(Failure::Failed);
     if arguments.recording {
         return stay_to_replay(start()?, &arguments.program);
@@ -146,7 +143,9 @@ pub fn main(arguments: &Arguments) -> Outcome {
     let sent = producer.drain().map_err(Failure::Failed)?;
 
     let dropped = filter.map(|filter| format!(", and filtered out {}", grouped(filter.dropped))).unwrap_or_default();
-    console::say(&format!("`{}` sent {}{dropped}", member.name, counted(sent.events, "event")));
+    let rejected = (rejects.count > 0).then(|| format!(", and rejected {}", counted(rejects.count, "record")));
+    let rejected = rejected.unwrap_or_default();
+    console::say(&format!("`{}` sent {}{dropped}{rejected}", member.name, counted(sent.events, "event")));
     let mut late = "the time is already sealed, or marked by an earlier run, as all time is by `--last`".to_owned();
     if file.tuning.clock == Clock::Wall {
         late += "\nfor old events, give the group `clock = \"replay\"`; for slow ones, a longer `grace`";
@@ -184,7 +183,7 @@ fn stay_to_replay(mut producer: Producer, recording: &Path) -> Outcome {
 
 pub fn filter(arguments: &Filter) -> Outcome {
     let source = arguments.program.as_ref().map(|path| compile_rule(&arguments.compile, path)).transpose()?;
-    let (file, member, identity) = arguments.member.join(Role::Producer)?;
+    let (file, member, identity) = arguments.change.member.join(Role::Producer)?;
     let (from, options) =
         (arguments.change.from(&file)?, ProducerOptions { timeout: arguments.change.timeout, fault: None });
     let mut producer = Producer::start(&file, identity, options).map_err(Failure::Failed)?;

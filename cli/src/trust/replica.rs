@@ -37,7 +37,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     arguments.log.start();
     let state = arguments.state.clone().unwrap_or_else(|| file.state_path(&member));
     let mut replica = Replica::open(&file, &member, identity, &state).map_err(Failure::Failed)?;
-    arguments.faulty.into_iter().for_each(|fault| replica.misbehave(fault.into()));
+    arguments.faulty.into_iter().for_each(|named| replica.misbehave(named.fault));
     arguments.metrics.serve(replica.board())?;
     tracing::info!("`{}` is listening on {}", member.name, member.listen);
     replica.run().map_err(Failure::Failed)?;

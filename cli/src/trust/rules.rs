@@ -30,9 +30,12 @@ pub struct Check {
     compile: CompileFlags,
 }
 
-/// When a change takes effect.
+/// Who makes a change, and when it takes effect.
 #[derive(Args)]
 pub struct ChangeFlags {
+    #[command(flatten)]
+    pub(super) member: MemberFlags,
+
     /// It applies to contexts that start at this time or later, or this long from now [default: as soon as allowed]
     #[arg(long, value_name = "TIME|+DURATION", value_parser = values::until)]
     from: Option<Until>,
@@ -43,6 +46,7 @@ pub struct ChangeFlags {
 }
 
 #[derive(Args)]
+#[command(mut_arg("input", |input| input.help("The outside state: a file for the inputs that feed `shared` parameters; may be repeated")))]
 pub struct Deploy {
     /// The program
     #[arg(value_hint = ValueHint::FilePath)]
@@ -51,9 +55,6 @@ pub struct Deploy {
     /// The rule's name [default: the program's, without `.flow`]
     #[arg(long, value_name = "NAME")]
     rule: Option<String>,
-
-    #[command(flatten)]
-    member: MemberFlags,
 
     #[command(flatten)]
     change: ChangeFlags,
@@ -82,9 +83,6 @@ pub struct Remove {
     rule: String,
 
     #[command(flatten)]
-    member: MemberFlags,
-
-    #[command(flatten)]
     change: ChangeFlags,
 }
 
@@ -101,8 +99,8 @@ impl ChangeFlags {
     }
 
     /// Makes the change, and says so with `verb`.
-    fn make(&self, member: &MemberFlags, rule: &str, edit: Edit, verb: &str) -> Outcome {
-        let (file, member, identity) = member.join(Role::Consumer)?;
+    fn make(&self, rule: &str, edit: Edit, verb: &str) -> Outcome {
+        let (file, member, identity) = self.member.join(Role::Consumer)?;
         let mut consumer = Consumer::open(&file, &member, identity, None).map_err(Failure::Failed)?;
         let (rule, from) = (consumer.rule(rule).map_err(Failure::Usage)?, self.from(&file)?);
         let title = rule_title(&file, &rule);
@@ -159,15 +157,15 @@ pub fn check(arguments: &Check) -> Outcome {
 pub fn deploy(arguments: &Deploy) -> Outcome {
     let (source, plan) = compile_rule(&arguments.compile, &arguments.program)?;
     let edit = Edit::Deploy { program: source.to_bytes().into(), state: arguments.outside_state(&plan)?.into() };
-    arguments.change.make(&arguments.member, &arguments.name(), edit, "is in force")
+    arguments.change.make(&arguments.name(), edit, "is in force")
 }
 
 pub fn state(State { append, rule }: &State) -> Outcome {
     let state = rule.outside_state(&compile_rule(&rule.compile, &rule.program)?.1)?.into();
     let edit = if *append { Edit::AppendState(state) } else { Edit::SetState(state) };
-    rule.change.make(&rule.member, &rule.name(), edit, "has its new state")
+    rule.change.make(&rule.name(), edit, "has its new state")
 }
 
 pub fn remove(arguments: &Remove) -> Outcome {
-    arguments.change.make(&arguments.member, &arguments.rule, Edit::Remove, "is ended")
+    arguments.change.make(&arguments.rule, Edit::Remove, "is ended")
 }

@@ -64,7 +64,8 @@ fn check(file: &GroupFile, path: &Path) -> Result<(String, Vec<Line>), String> {
         Verified::Misbehaviour(proof) => return Ok((format!("it is proved that {}", deed(file, &proof)), Vec::new())),
         Verified::Result(certificate) => certificate,
     };
-    let signers: Vec<_> = certificate.signers().into_iter().map(|index| file.name(Party::Replica(index))).collect();
+    let mut signers: Vec<_> = certificate.signers().into_iter().map(|index| file.name(Party::Replica(index))).collect();
+    signers.sort();
     let mut finding = format!(
         "{}, revision {}\naccepted on {}, and signed by {}",
         context_title(file, &certificate.rule, &certificate.context),

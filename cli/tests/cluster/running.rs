@@ -55,8 +55,8 @@ fn a_program_may_have_no_state_no_input_or_files_that_the_nodes_lack() {
 #[test]
 fn the_state_limit_on_a_node_fails_the_run_with_its_message() {
     let nodes = Nodes::up(2);
-    let ended = run(&nodes, 1500, &[CLUSTER, &["--max-state", "40K", "--batch", "20"]].concat());
-    ended.assert_failed(1, "the state has passed its limit of 40960 bytes, in `");
+    let ended = run(&nodes, 1500, &[CLUSTER, &["--max-state", "4K", "--batch", "20"]].concat());
+    ended.assert_failed(1, "the state has passed its limit of 4096 bytes, in `");
     ended.assert_failed(1, "(on node `node");
     assert!(run(&nodes, 1500, &[]).output.starts_with(&ended.output));
 }
@@ -78,7 +78,7 @@ fn too_few_nodes_are_named_before_any_output_is_touched() {
 
     nodes.start(1);
     assert!(nodes.command().args(["cluster", "init", "other.toml", "--local", "1"]).output().unwrap().status.success());
-    nodes.start_with(2, &["--key", "other.key"]);
+    nodes.start_with(2, &["--key-file", "other.key"]);
     let ended = run(&nodes, 10, &flags(&["--replicas", "2"]));
     ended.assert_failed(1, "2 replicas need as many nodes, and only 1 can run: node `node2`");
     ended.assert_failed(1, "key");

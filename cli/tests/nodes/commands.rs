@@ -77,6 +77,10 @@ fn a_node_runs_in_the_foreground_until_it_is_terminated() {
     let mut node = site.command("node c.toml --name node1").stderr(Stdio::null()).spawn().unwrap();
     until(|| site.ups() == [true]);
     assert_eq!(site.pids(), [i64::from(node.id())]);
+    let status = site.status();
+    for released in ["name", "address", "up", "pid", "slices", "draining", "jobs", "problem"] {
+        assert!(status[0].get(released).is_some(), "users rely on {released}");
+    }
     site.tappet("node c.toml --name node1").exits(1).says("`node1` cannot listen on");
     signal(node.id().into(), libc::SIGTERM);
     assert!(node.wait().unwrap().success());

@@ -35,7 +35,7 @@ impl Driver {
                     RosterEvent::Left { link, .. } => drop(self.joined.remove(&link).unwrap()),
                     RosterEvent::Draining { link, draining } => self.joined.get_mut(&link).unwrap().1 = draining,
                     RosterEvent::Absent { reason, .. } => self.absences.push(reason),
-                    RosterEvent::Frame { .. } | RosterEvent::Bulk { .. } => {}
+                    RosterEvent::Frame { .. } => {}
                 }
             }
             is_done(self)
@@ -103,13 +103,13 @@ fn a_job_process_freezes_with_its_node() {
     freeze(node);
     std::thread::sleep(Duration::from_millis(10));
 
-    // Only the first megabyte can go without the job process's receipts.
-    driver.roster.endpoint().send_bulk(link, std::sync::Arc::new(vec![0; 64 << 20]));
+    // Only what fits in the system's buffers can go unless the job process reads.
+    driver.roster.endpoint().send(link, &vec![0; 128 << 20]);
     let start = Instant::now();
     driver.until(|_| start.elapsed() > Duration::from_millis(500));
     let backlog = driver.roster.endpoint().backlog(link);
     signal(node, libc::SIGCONT);
-    assert!(backlog >= 63 << 20, "{backlog}");
+    assert!(backlog >= 64 << 20, "{backlog}");
     driver.until(|driver| driver.roster.endpoint().backlog(link) < backlog);
 }
 

@@ -59,6 +59,7 @@ fn rules_are_replaced_and_removed_by_their_owner_alone() {
     let group = Group::start(Scratch::new(TOTALS), &format!("{REPLAY} --consumers ann,bob"));
     let change = |words: &str| group.scratch.tappet(&format!("trust {words} --timeout 2m"));
     let mut consumer = group.scratch.start("trust consume p --name ann");
+    let mut misspelt = group.scratch.start("trust consume ann/q --name bob");
     change("deploy p.flow --name ann").exits(0);
     change("deploy p.flow --name ann --set least=10 --from 2024-01-01T00:01:00Z").exits(0);
     change("remove ann/p --name bob").exits(1).says("belongs to another key");
@@ -69,6 +70,7 @@ fn rules_are_replaced_and_removed_by_their_owner_alone() {
     assert_eq!(field(&consumer.end().exits(0).out, "total"), [11, 10, 10]);
     assert_eq!(group.counter("synchronisations"), [0; 4]);
 
+    misspelt.until(|misspelt| misspelt.err().contains("waiting for `ann/q`, which is not deployed"));
     let proofs = "group.state/replica2/proofs";
     until(|| group.scratch.tappet(&format!("trust verify {proofs}")).status == 0);
     group
@@ -112,7 +114,7 @@ fn producers_filter_here_or_at_the_replicas_and_can_be_added() {
     group.scratch.tappet("trust deploy p.flow --timeout 2m").exits(0);
     let key = group.scratch.tappet("trust key new.key").exits(0).out;
     group.scratch.tappet(&format!("trust add --producer new --public-key {key}")).exits(0);
-    let produce = "trust produce p.flow --last --name new --key new.key";
+    let produce = "trust produce p.flow --last --name new --key-file new.key";
     group.scratch.piped(&format!("{produce} --timeout 1s"), &sale(0, 1)).exits(1).says("cannot reach enough replicas");
     for index in 0..4 {
         group.replicas[index].kill();
@@ -152,6 +154,12 @@ fn by_the_wall_clock_an_absent_producer_delays_results_only_by_the_grace() {
         .says("dropped 1 event: the time is already sealed");
 }
 
+fn metrics(member: &Process) -> String {
+    let url = member.err().split_whitespace().find(|word| word.starts_with("http://")).unwrap().to_owned();
+    let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+    agent.get(&url).call().unwrap().body_mut().read_to_string().unwrap()
+}
+
 #[test]
 fn counters_are_served_and_noise_is_ignored() {
     let mut group = Group::start(Scratch::new(TOTALS), REPLAY);
@@ -166,15 +174,24 @@ fn counters_are_served_and_noise_is_ignored() {
     strangers.for_each(|mut stream| assert_eq!(stream.read(&mut [0]).unwrap_or(0), 0));
 
     group.scratch.tappet("trust deploy p.flow --timeout 2m").exits(0);
-    let mut consumer = group.scratch.start("trust consume p");
+    let mut consumer = group.scratch.start("trust consume p --metrics 127.0.0.1:0");
     group.scratch.piped("trust produce p.flow", &[sale(0, 1), sale(1, 2)].concat()).exits(0);
     until_lines(&mut consumer, 1);
     group.until_all("votes", |votes| votes == 1);
     let sample = "\ntappet_trust_replica_votes_total{replica=\"replica4\"} 1\n";
-    assert!(group.scratch.tappet("trust status --prometheus").out.contains(sample));
-    let url = group.replicas[3].err().split_whitespace().find(|word| word.starts_with("http://")).unwrap().to_owned();
-    let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-    until(|| agent.get(&url).call().unwrap().body_mut().read_to_string().unwrap().contains(sample));
+    let replicas = group.scratch.tappet("trust status --prometheus").out;
+    assert!(replicas.contains(sample));
+    until(|| metrics(&group.replicas[3]).contains(sample));
+    let served = replicas + &metrics(&consumer);
+    // Lines may be added to the list, and never removed.
+    for released in include_str!("released-metrics.txt").lines() {
+        assert!(served.contains(&format!("\n{}", released.replace('}', "="))), "users rely on {released}");
+    }
+    for released in ["name", "address", "up", "problem", "pid", "votes", "synchronisations", "unconfirmed", "counters"]
+    {
+        assert!(status["replicas"][0].get(released).is_some(), "users rely on {released}");
+    }
+
     group.scratch.tappet("trust consume p --state elsewhere --metrics 0.0.0.0:0").exits(2).says("loopback only");
     group
         .scratch
@@ -185,10 +202,13 @@ fn counters_are_served_and_noise_is_ignored() {
 
 #[test]
 fn one_wrong_date_does_not_disable_a_producer() {
-    let group =
-        Group::start(Scratch::new(TOTALS).with("now.flow", "input sales: { n: int } live"), "--setting grace=1h");
+    let group = Group::start(
+        Scratch::new(TOTALS).with("now.flow", "input sales: { producer: text, n: int } live"),
+        "--setting grace=1h",
+    );
     let wrong = sale(0, 1).replace("2024", "2200");
     group.scratch.piped("trust produce p.flow", &wrong).exits(3).says("ahead of the clock");
-    group.scratch.piped("trust produce now.flow", "{\"n\":1}\n").exits(0).says("sent 1 event");
+    let ran = group.scratch.piped("trust produce now.flow --input-format csv", "n\n1\nnone\n").exits(3);
+    assert!(!ran.says("sent 1 event, and rejected 1 record").err.contains("`producer`"));
     group.until_all("events", |events| events == 1);
 }

@@ -209,7 +209,6 @@ impl Nodes {
                     }
                 }
             }
-            RosterEvent::Bulk { .. } => None,
         }
     }
 }

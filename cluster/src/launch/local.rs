@@ -100,7 +100,7 @@ fn open_log(cluster: &Cluster, node: &Node) -> io::Result<File> {
 fn spawn(cluster: &Cluster, node: &Node, log: &mut File) -> io::Result<Option<String>> {
     let log_start = log.metadata()?.len();
     let mut command = Command::new(env::current_exe()?);
-    command.arg("node").arg(path::absolute(&cluster.path)?).args(["--name", &node.name, "--launched", "--key"]);
+    command.arg("node").arg(path::absolute(&cluster.path)?).args(["--name", &node.name, "--launched", "--key-file"]);
     command.arg(path::absolute(&cluster.key_path)?).current_dir("/");
     // SAFETY: the closure makes one system call, which is safe between `fork` and `exec`.
     unsafe {

@@ -72,7 +72,7 @@ impl Host<'_> {
     }
 
     fn node_command(&self, node: &Node, flag: &str) -> Result<(), String> {
-        self.run(&format!("./{BINARY} node {FILE} --key {KEY} --name {} {flag}", quote(&node.name)), &[]).map(drop)
+        self.run(&format!("./{BINARY} node {FILE} --key-file {KEY} --name {} {flag}", quote(&node.name)), &[]).map(drop)
     }
 
     /// Runs `script` in the cluster's folder, and gives its output.

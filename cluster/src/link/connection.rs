@@ -214,7 +214,7 @@ impl Connection {
             }
             match wire.read(&mut around.buffer) {
                 Ok(count) => {
-                    inbox.feed(&around.buffer[..count], self.id, &mut self.outbox, &mut around.events)?;
+                    inbox.feed(&around.buffer[..count], self.id, &mut around.events)?;
                     // A short read has emptied a plain socket, which saves the call that would say so.
                     self.readable = count == around.buffer.len() || wire.is_encrypted() || self.hung_up;
                 }

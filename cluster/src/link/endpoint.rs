@@ -13,9 +13,8 @@ use mio::net::{TcpListener, TcpStream};
 use mio::{Interest, Poll, Token};
 
 use super::connection::{Connection, Surroundings};
-use super::frames::Outbox;
 use super::parent::Parent;
-use super::{Event, HANDSHAKES_MAX, Identity, LinkId, Peer, Shared};
+use super::{Event, HANDSHAKES_MAX, Identity, LinkId, Peer};
 use crate::file::Cluster;
 use crate::status::Slice;
 
@@ -126,23 +125,8 @@ impl Endpoint {
 
     /// Queues one frame, made of `parts`.
     pub fn send_parts(&mut self, link: LinkId, parts: &[&[u8]]) {
-        self.queue(link, |outbox| outbox.push_frame(parts));
-    }
-
-    /// Queues a message of any size without copying it. It arrives after all that was sent before it, but later
-    /// frames may overtake it.
-    pub fn send_bulk(&mut self, link: LinkId, message: Shared) {
-        self.send_bulk_with(link, &[], message);
-    }
-
-    /// Like [`Endpoint::send_bulk`], with `trailer` after the message, where it can be cut off without moving that.
-    pub fn send_bulk_with(&mut self, link: LinkId, trailer: &[u8], message: Shared) {
-        self.queue(link, |outbox| outbox.push_bulk(message, trailer));
-    }
-
-    fn queue(&mut self, link: LinkId, push: impl FnOnce(&mut Outbox) -> Result<(), String>) {
         let Some(connection) = self.links.get_mut(&link) else { return };
-        if let Err(reason) = push(&mut connection.outbox) {
+        if let Err(reason) = connection.outbox.push_frame(parts) {
             connection.end(reason, &mut self.around);
             self.links.remove(&link);
         }

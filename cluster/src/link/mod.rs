@@ -18,18 +18,15 @@ mod secrets;
 mod tests;
 mod wire;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 pub use endpoint::Endpoint;
 pub(crate) use handshake::Identity;
 
-/// The longest frame. Longer messages go by [`Endpoint::send_bulk`].
+/// The longest frame.
 pub const FRAME_BYTES_MAX: usize = 1 << 30;
 /// A link whose peer has left more than this unread is closed by the next send.
 pub const BACKLOG_BYTES_MAX: usize = 1 << 30;
-/// Bulk messages that may wait on one link.
-pub const BULK_MESSAGES_MAX: usize = 1 << 16;
 /// The longest name of a node.
 pub const NAME_BYTES_MAX: usize = 64;
 /// Accepted connections that may be unauthenticated at once. Another closes the oldest.
@@ -63,9 +60,6 @@ pub struct Peer {
     pub process: u64,
 }
 
-/// A large message, which links share with the sender.
-pub type Shared = Arc<dyn AsRef<[u8]> + Send + Sync>;
-
 #[derive(Debug, PartialEq, Eq)]
 pub enum Event {
     /// A link from [`Endpoint::connect`] is authenticated.
@@ -79,11 +73,6 @@ pub enum Event {
         process: u64,
     },
     Frame {
-        link: LinkId,
-        bytes: Vec<u8>,
-    },
-    /// A whole message from [`Endpoint::send_bulk`].
-    Bulk {
         link: LinkId,
         bytes: Vec<u8>,
     },
@@ -107,7 +96,6 @@ impl Event {
             Event::Connected { link }
             | Event::Accepted { link, .. }
             | Event::Frame { link, .. }
-            | Event::Bulk { link, .. }
             | Event::Unreachable { link, .. }
             | Event::Closed { link, .. } => link,
         }

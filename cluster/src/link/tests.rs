@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::Instant;
 
-use super::frames::{Inbox, Outbox, WINDOW_BYTES};
+use super::frames::{Inbox, Outbox};
 use super::greeting::{self, Opening};
 use super::*;
 use crate::file::Key;
@@ -152,50 +152,20 @@ fn frames_arrive_whole_and_in_order() {
 }
 
 #[test]
-fn frames_overtake_a_transfer() {
-    for encrypt in [false, true] {
-        let mut pair = Pair::new(encrypt);
-        let (link, accepted) = pair.open();
-        let large = noise(20 << 20);
-        pair.caller.send_bulk_with(link, b"end", Arc::new(large.clone()));
-        pair.caller.send_bulk(link, Arc::new([]));
-        pair.caller.flush();
-        assert!(pair.caller.backlog(link) >= large.len() - WINDOW_BYTES);
-        pair.caller.send(link, b"small");
-        pair.until(|pair| pair.callee_events.len() == 3);
-        let link = accepted;
-        let bulk = |bytes| Event::Bulk { link, bytes };
-        let expected =
-            [Event::Frame { link, bytes: b"small".into() }, bulk([&large, &b"end"[..]].concat()), bulk(vec![])];
-        assert!(pair.callee_events == expected);
-    }
-}
-
-#[test]
-fn records_survive_any_cut_and_malformed_ones_are_errors() {
-    let (link, mut outbox, mut stream) = (LinkId(9), Outbox::default(), Vec::new());
-    outbox.push_frame(&[b"one"]).unwrap();
-    outbox.push_bulk(Arc::new(*b"two"), b"!").unwrap();
-    while let bytes @ [_, ..] = outbox.next_bytes().to_vec().as_slice() {
-        stream.extend(bytes);
-        outbox.wrote(bytes.len());
+fn frames_survive_any_cut_and_one_that_is_too_long_is_an_error() {
+    let (link, mut outbox) = (LinkId(9), Outbox::default());
+    for parts in [&[&b"one"[..]][..], &[], &[b"two", b"!"]] {
+        outbox.push_frame(parts).unwrap();
     }
     let feed = |stream: &[u8], size| {
         let (mut inbox, mut events) = (Inbox::default(), Vec::new());
-        stream
-            .chunks(size)
-            .try_for_each(|part| inbox.feed(part, link, &mut Outbox::default(), &mut events))
-            .map(|()| events)
+        stream.chunks(size).try_for_each(|part| inbox.feed(part, link, &mut events)).map(|()| events)
     };
-    for size in 1..stream.len() {
-        let expected = [Event::Frame { link, bytes: b"one".into() }, Event::Bulk { link, bytes: b"two!".into() }];
-        assert_eq!(feed(&stream, size).unwrap(), expected);
+    for size in 1..=outbox.backlog() {
+        let expected = ["one", "", "two!"].map(|text| Event::Frame { link, bytes: text.into() });
+        assert_eq!(feed(outbox.next_bytes(), size).unwrap(), expected);
     }
-    let bulk = |length: u64| [&[1, 8, 0, 0, 0][..], &length.to_le_bytes()].concat();
-    let overlong_piece = [bulk(1), vec![2, 2, 0, 0, 0]].concat();
-    for wrong in [vec![9; 5], vec![0, 255, 255, 255, 255], vec![2, 1, 0, 0, 0], bulk(u64::MAX), overlong_piece] {
-        assert!(feed(&wrong, 3).is_err(), "{wrong:?}");
-    }
+    assert!(feed(&[255; 4], 3).unwrap_err().contains("over the limit"));
 }
 
 #[test]

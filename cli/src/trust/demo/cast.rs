@@ -1,10 +1,8 @@
 //! Who misbehaves in a demonstration, and how.
 
-use clap::ValueEnum;
+use crate::trust::faults::{self, Kind, Named};
 
-use crate::trust::faults::{self, describe};
-
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Fault {
     None,
     Replica(faults::Replica),
@@ -16,14 +14,13 @@ pub enum Fault {
 
 impl Fault {
     /// Each, with its name and what it does.
-    pub fn all() -> Vec<(Fault, String, String)> {
-        fn of<T: ValueEnum + Copy>(role: &str, make: fn(T) -> Fault) -> Vec<(Fault, String, String)> {
-            let named = |&fault: &T| (make(fault), format!("{role}:{}", describe(&fault).0), describe(&fault).1);
-            T::value_variants().iter().map(named).collect()
+    pub fn all() -> Vec<(Fault, String, &'static str)> {
+        fn of<T: Kind>(role: &str, make: fn(Named<T>) -> Fault) -> Vec<(Fault, String, &'static str)> {
+            T::ALL.iter().map(|&fault| (make(fault), format!("{role}:{}", fault.name), fault.deed)).collect()
         }
         let others = [
-            (Fault::Meddle, "consumer:meddle".into(), "tries to remove another's rule".into()),
-            (Fault::None, "none".into(), "nobody misbehaves".into()),
+            (Fault::Meddle, "consumer:meddle".into(), "tries to remove another's rule"),
+            (Fault::None, "none".into(), "nobody misbehaves"),
         ];
         [of("replica", Fault::Replica), of("producer", Fault::Producer), of("consumer", Fault::Consumer), others.into()]
             .concat()
@@ -69,6 +66,6 @@ impl Cast {
         replicas.resize(3 * replicas.len().max(1) + 1, None);
         producers.resize(producer_count, None);
         producers.reverse();
-        Ok(Cast { replicas, producers, consumers, meddles: given.contains(&Fault::Meddle) })
+        Ok(Cast { replicas, producers, consumers, meddles: given.iter().any(|fault| matches!(fault, Fault::Meddle)) })
     }
 }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueEnum, ValueHint};
+use clap::{Args, ValueHint};
 use tappet::internal::connectors::OutputFormat;
 use tappet::internal::group::evidence::{self, deed, describe_gap, is_loss, keep_proof, stage_text};
 use tappet::internal::group::file::{Layout, Role};
@@ -19,7 +19,7 @@ use tappet::internal::group::{Consumer, REPLAY_TIME, soonest_change};
 
 use self::cast::{Cast, Fault};
 use self::recording::Recording;
-use super::faults::{self, describe};
+use super::faults::Named;
 use super::input::{InputFlags, Warnings};
 use super::local::{CONSUMER, LocalGroup, PATIENCE};
 use super::{compile_rule, consume};
@@ -31,7 +31,7 @@ const EXAMPLE: [(&str, &str); 2] = [
     ("redundant-sensors.flow", include_str!("../../../../examples/redundant-sensors.flow")),
     ("redundant-sensors.csv", include_str!("../../../../examples/redundant-sensors.csv")),
 ];
-const EXAMPLE_FAULTS: [Fault; 2] = [Fault::Replica(faults::Replica::Lie), Fault::Producer(faults::Producer::Conflict)];
+const EXAMPLE_FAULTS: [&str; 2] = ["replica:lie", "producer:conflict"];
 const RULE: &str = "demo";
 const MEDDLER: &str = "meddler";
 
@@ -76,8 +76,7 @@ fn tell(label: &str, message: &str) {
 }
 
 /// Tells of a member's fault, and gives its name on the command line.
-fn expose(member: &str, fault: &impl ValueEnum) -> String {
-    let (name, deed) = describe(fault);
+fn expose<T>(member: &str, Named { name, deed, .. }: &Named<T>) -> &'static str {
     console::labelled("faulty", console::RED, &format!("`{member}` {deed}"));
     name
 }
@@ -85,13 +84,14 @@ fn expose(member: &str, fault: &impl ValueEnum) -> String {
 pub fn main(arguments: &Arguments) -> Outcome {
     let temporary = tempfile::tempdir()?;
     let folder = arguments.keep.as_deref().unwrap_or(temporary.path());
+    let usual = EXAMPLE_FAULTS.map(|name| Fault::parse(name).expect("they are listed"));
     let (program, given, faulty) = match &arguments.program {
         Some(program) => (program.clone(), arguments.input.input.clone(), &arguments.faulty[..]),
         None => {
             EXAMPLE.iter().try_for_each(|(name, text)| fs::write(temporary.path().join(name), text))?;
             let [program, sample] = EXAMPLE.map(|(name, _)| temporary.path().join(name));
             tell("example", "four sensors each report on two boilers, and the rule takes the median over the sensors");
-            (program, vec![sample], if arguments.faulty.is_empty() { &EXAMPLE_FAULTS[..] } else { &arguments.faulty })
+            (program, vec![sample], if arguments.faulty.is_empty() { &usual[..] } else { &arguments.faulty })
         }
     };
     let (mut source, plan) = compile_rule(&arguments.compile, &program)?;
@@ -165,7 +165,7 @@ fn start(folder: &Path, cast: &Cast, recording: &Recording) -> Result<LocalGroup
 
 fn start_consumers(group: &mut LocalGroup, cast: &Cast, rule: &RuleId) -> Result<(), Failure> {
     for (name, fault) in group.file.names(Role::Consumer)[1..].iter().zip(&cast.consumers) {
-        group.start(name, &["consume", &format!("{CONSUMER}/{RULE}"), "--faulty", &expose(name, fault)])?;
+        group.start(name, &["consume", &format!("{CONSUMER}/{RULE}"), "--faulty", expose(name, fault)])?;
     }
     if cast.meddles {
         console::labelled("faulty", console::RED, &format!("`{MEDDLER}` tries to remove the rule"));
