@@ -179,10 +179,17 @@ fn layout(feed: &mut Feed<'_>, reading: &Reading) -> Result<Layout, String> {
         is_table.then_some(((width > 1, agreeing, width), Layout::Table(dialect, header)))
     });
     let best = tables.rev().max_by_key(|(rank, _)| *rank).filter(|_| format != Some(InputFormat::Lines));
+    let log = || log::matching(feed.text()).filter(|_| !named_table && reading.options.delimiter.is_none());
     match (best, format.or(reading.hint)) {
+        // Where times have a comma, a line of a stack trace can pass for a header below titles.
+        (Some((_, Layout::Table(_, 1..))), _)
+            if let Some(log) = log().filter(|it| it.is_match(&to_text(first_line))) =>
+        {
+            Ok(Layout::Log(log))
+        }
         (Some((_, layout)), _) => Ok(layout),
         (None, Some(InputFormat::Json | InputFormat::JsonLines)) => Ok(Layout::Json(Shape::JsonLines)),
-        (None, _) => log::matching(feed.text()).filter(|_| !named_table).map(Layout::Log).ok_or(NO_COLUMNS.to_owned()),
+        (None, _) => log().map(Layout::Log).ok_or(NO_COLUMNS.to_owned()),
     }
 }
 

@@ -122,7 +122,7 @@ fn the_usual_logs_get_a_matching() {
         &[" year 2"],
     );
     has(
-        "2024-01-31 15:04:05,250 ERROR main: failed\n  at main\n2024-01-31 15:04:06,000 [INFO] main: done\n",
+        "2024-01-31 15:04:05,250 ERROR main: failed\nexpected a, got b\n2024-01-31 15:04:06,000 [INFO] main: done\n",
         "time: time, level: text, message: text",
         &["skipped: 1 of"],
     );
