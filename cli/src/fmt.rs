@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, ValueHint};
-use tappet::internal::language::limits::FILE_BYTES_MAX;
 use tappet::internal::language::{self, SourceFile};
 
 use crate::console;
@@ -15,7 +14,7 @@ use crate::failure::{FAILED, Failure, Outcome};
 #[derive(Args)]
 pub struct Arguments {
     /// The `.flow` files to rewrite; `-` formats standard input to standard output
-    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(required = true, value_name = "PROGRAM", value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
 
     /// Change nothing: name the files that would change, and exit with 1 if there are any
@@ -56,21 +55,8 @@ fn format_file(path: &Path, check: bool) -> Result<bool, Failure> {
 }
 
 fn read(name: String, opened: io::Result<impl Read>) -> Result<SourceFile, Failure> {
-    let mut bytes = Vec::new();
-    opened
-        .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Failure::Usage(format!("cannot read {name}: {error}")))?;
-    if bytes.len() > FILE_BYTES_MAX {
-        return Err(Failure::Usage(format!("{name} is too long to be a program: the limit is {FILE_BYTES_MAX} bytes")));
-    }
-    match String::from_utf8(bytes) {
-        Ok(text) => Ok(SourceFile { name, text }),
-        Err(error) => {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
-            Err(Failure::Usage(format!("{name}:{line}: this is not UTF-8; save the program in that encoding")))
-        }
-    }
+    let reader = opened.map_err(|error| Failure::Usage(format!("cannot read {name}: {error}")))?;
+    SourceFile::read(name, reader).map_err(Failure::Usage)
 }
 
 /// Renames a finished copy over the file, so that a crash leaves either the old text or the new.

@@ -4,25 +4,17 @@
 
 use std::hint::black_box;
 use std::io;
-use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::Poll;
+use std::thread;
 use std::time::Instant;
 
 use tappet_connectors::{Destination, Location, OutputFormat, OutputSpec, ReadOptions, create, open};
 use tappet_events::time::{MILLISECOND, parse_time};
+use tappet_events::wait::thread_waker;
 use tappet_events::{Disorder, EventRef, InputField, InputSpec, Rows, Sink, Source, Type};
 
 const EVENTS: usize = 1_000_000;
 const RUNS: usize = 5;
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
 
 fn trades(event: &Type) -> Rows {
     let (start, mut rows) = (parse_time("2024-01-01T00:00:00Z").expect("a time"), Rows::new(event.words()));
@@ -39,7 +31,7 @@ fn trades(event: &Type) -> Rows {
 fn count(bytes: Vec<u8>, spec: &InputSpec) -> usize {
     let location = Location::Bytes { name: "trades".to_owned(), bytes };
     let mut source = open(location, &[(0, spec)], &ReadOptions::default()).expect("the options are sound");
-    let (waker, mut count) = (Waker::from(Arc::new(Unpark(thread::current()))), 0);
+    let (waker, mut count) = (thread_waker(), 0);
     loop {
         match source.poll(&waker).map(|next| next.expect("the text is sound")) {
             Poll::Ready(Some(block)) => count += block.len(),

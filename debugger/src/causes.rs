@@ -5,10 +5,10 @@
 
 use std::collections::HashSet;
 
-use crate::recording::{EventId, TurnId};
 use crate::rerun::{Abandoned, Budget};
 use crate::tables::PAGE_ROWS_MAX;
-use crate::{Answer, Recording, views};
+use crate::trace::{EventId, TurnId};
+use crate::{Answer, Trace, views};
 
 /// The steps that the search may run in all.
 const STEPS_MAX: usize = 400_000;
@@ -21,12 +21,12 @@ pub struct Inputs {
 }
 
 struct Search<'a> {
-    recording: &'a Recording,
+    trace: &'a Trace,
     event: EventId,
     budget: Budget,
 }
 
-impl Recording {
+impl Trace {
     pub fn causes(&self, stream: usize, index: usize) -> Answer<views::Causes> {
         let event = self.event_id(stream, index)?;
         let Inputs { steps, reproduce, are_minimal } = self.inputs_behind(event);
@@ -48,7 +48,7 @@ impl Recording {
     pub(crate) fn inputs_behind(&self, event: EventId) -> Inputs {
         let mark = self.mark(event);
         let reached = mark.maker.map_or_else(|| vec![mark.step], |maker| self.inputs_reaching(vec![maker]));
-        let mut search = Search { recording: self, event, budget: Budget(STEPS_MAX) };
+        let mut search = Search { trace: self, event, budget: Budget(STEPS_MAX) };
         // An event can also matter by what it prevented, which no turn leads back to.
         let all = || (0..=mark.step).filter(|&step| self.input_event(step as usize).is_some()).collect::<Vec<_>>();
         match search.short_suffix(&reached).or_else(|| search.short_suffix(&all())) {
@@ -81,10 +81,10 @@ impl Recording {
 
 impl Search<'_> {
     fn is_given_by(&mut self, steps: &[u32]) -> Result<bool, Abandoned> {
-        let (recording, mark) = (self.recording, self.recording.mark(self.event));
-        let (wanted, mut found) = ((&recording.keys.get(mark.key).value, recording.value(self.event)), false);
+        let (trace, mark) = (self.trace, self.trace.mark(self.event));
+        let (wanted, mut found) = ((&trace.keys.get(mark.key).value, trace.value(self.event)), false);
         let see = |_, key, event| found |= (&key, event) == wanted;
-        recording.rerun((steps, mark.step as usize), &[self.event.stream as usize], &mut self.budget, see)?;
+        trace.rerun((steps, mark.step as usize), &[self.event.stream as usize], &mut self.budget, see)?;
         Ok(found)
     }
 

@@ -10,20 +10,20 @@
 mod causes;
 mod keys;
 mod literal;
-mod recording;
 mod rerun;
 mod seek;
 mod session;
 mod tables;
 mod test_block;
+mod trace;
 mod turns;
 pub mod views;
 mod why;
 
-pub use recording::Recording;
 pub use seek::Breakpoint;
 pub use session::{STACK_BYTES, Sample, Session};
 pub use test_block::Scope;
+pub use trace::Trace;
 
 /// Why a question has no answer, as a sentence for the user.
 pub type Answer<T> = Result<T, String>;

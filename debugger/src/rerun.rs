@@ -3,8 +3,8 @@
 use tappet::internal::engine::interpreter::trace::{Entry, Tracer};
 use tappet::internal::events::Value;
 
-use crate::Recording;
-use crate::recording::StepKind;
+use crate::Trace;
+use crate::trace::StepKind;
 
 const STATE_BYTES_MAX: u64 = 1 << 30;
 
@@ -14,7 +14,7 @@ pub struct Budget(pub usize);
 /// A run that failed, or for which the budget was too small.
 pub struct Abandoned;
 
-impl Recording {
+impl Trace {
     /// Runs the events of `steps`, and then the clock up to the step `last`. `see` hears of each event on `streams`,
     /// with its key.
     pub(crate) fn rerun(

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use tappet::internal::ir;
 
-use crate::recording::{EventId, Turn};
+use crate::trace::{EventId, Turn};
 use crate::views::Found;
 use crate::why::Interest;
-use crate::{Answer, Recording};
+use crate::{Answer, Trace};
 
 const BREAKPOINTS_MAX: usize = 64;
 
@@ -22,7 +22,7 @@ pub struct Breakpoint {
     pub stream: Option<usize>,
 }
 
-impl Recording {
+impl Trace {
     /// The nearest step beyond `from` at which one of the breakpoints matches.
     pub fn seek(&self, from: Option<usize>, backwards: bool, breakpoints: &[Breakpoint]) -> Answer<Found> {
         if breakpoints.len() > BREAKPOINTS_MAX {

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use tappet::Program;
 use tappet::internal::engine::batch::{Batch, Ending};
 use tappet::internal::engine::interpreter::trace::{Entry, Tracer};
-use tappet::internal::engine::sequencer::{Next, Sequencer, park_until, thread_waker};
+use tappet::internal::engine::sequencer::{Next, Sequencer};
+use tappet::internal::events::wait::{park_until, thread_waker};
 use tappet::internal::{self, Options, Source, Until};
 
-use crate::{Answer, Recording};
+use crate::{Answer, Trace};
 
 /// Enough for the deepest code that the compiler allows.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -22,22 +23,22 @@ const WAIT_MAX: Duration = Duration::from_millis(200);
 pub struct Sample {
     pub sources: Vec<Box<dyn Source>>,
     pub until: Option<Until>,
-    /// The run stops when its recording passes this, and fails when its state does. At most 4 GiB.
+    /// The run stops when its trace passes this, and fails when its state does. At most 4 GiB.
     pub bytes_max: u64,
 }
 
 /// Dropping it ends the run.
 pub struct Session {
     shared: Arc<Shared>,
-    recorder: Option<JoinHandle<()>>,
+    runner: Option<JoinHandle<()>>,
 }
 
 struct Shared {
-    recording: RwLock<Recording>,
+    trace: RwLock<Trace>,
     is_dropped: AtomicBool,
 }
 
-struct Recorder<'a> {
+struct Runner<'a> {
     shared: &'a Shared,
     tracer: Tracer<'a>,
     bytes_max: u64,
@@ -54,29 +55,29 @@ impl Session {
         inputs.iter_mut().for_each(|input| input.spec.live = false);
         let sequencer = Sequencer::new(&inputs, sample.sources, &options, None).map_err(|error| error.to_string())?;
 
-        let recording = RwLock::new(Recording::new(program.clone()));
-        let shared = Arc::new(Shared { recording, is_dropped: AtomicBool::new(false) });
+        let trace = RwLock::new(Trace::new(program.clone()));
+        let shared = Arc::new(Shared { trace, is_dropped: AtomicBool::new(false) });
         let (theirs, bytes_max) = (shared.clone(), sample.bytes_max.min(BYTES_MAX));
         let record = move || {
             let tracer = Tracer::new(internal::executable(&program), bytes_max);
-            let outcome = Recorder { shared: &theirs, tracer, bytes_max }.run(sequencer);
-            let mut recording = theirs.write();
-            (recording.running, recording.stopped) = (false, outcome.err());
+            let outcome = Runner { shared: &theirs, tracer, bytes_max }.run(sequencer);
+            let mut trace = theirs.write();
+            (trace.running, trace.stopped) = (false, outcome.err());
         };
-        let recorder = thread::Builder::new().name("debugger".to_owned()).stack_size(STACK_BYTES).spawn(record);
-        Ok(Session { shared, recorder: Some(recorder.map_err(|error| format!("cannot start a thread: {error}"))?) })
+        let runner = thread::Builder::new().name("debugger".to_owned()).stack_size(STACK_BYTES).spawn(record);
+        Ok(Session { shared, runner: Some(runner.map_err(|error| format!("cannot start a thread: {error}"))?) })
     }
 
     /// Waits until the whole sample has run.
     pub fn wait(&mut self) {
-        if let Some(Err(panic)) = self.recorder.take().map(JoinHandle::join) {
+        if let Some(Err(panic)) = self.runner.take().map(JoinHandle::join) {
             std::panic::resume_unwind(panic);
         }
     }
 
     /// What has run so far. The run pauses while this is held.
-    pub fn recording(&self) -> RwLockReadGuard<'_, Recording> {
-        self.shared.recording.read().unwrap_or_else(PoisonError::into_inner)
+    pub fn trace(&self) -> RwLockReadGuard<'_, Trace> {
+        self.shared.trace.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -87,12 +88,12 @@ impl Drop for Session {
 }
 
 impl Shared {
-    fn write(&self) -> RwLockWriteGuard<'_, Recording> {
-        self.recording.write().unwrap_or_else(PoisonError::into_inner)
+    fn write(&self) -> RwLockWriteGuard<'_, Trace> {
+        self.trace.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Recorder<'_> {
+impl Runner<'_> {
     fn run(&mut self, mut sequencer: Sequencer) -> Answer<()> {
         let waker = thread_waker();
         loop {
@@ -137,10 +138,10 @@ impl Recorder<'_> {
         let (input, is_end) =
             (if let Entry::Event(input, _) = entry { Some(input) } else { None }, matches!(entry, Entry::End));
         let traced = self.tracer.step(now, entry).map_err(|error| error.to_string())?;
-        let mut recording = self.shared.write();
-        recording.add_step(now, input, is_end, traced);
-        if recording.bytes() as u64 > self.bytes_max {
-            let (steps, limit) = (recording.steps.len(), self.bytes_max);
+        let mut trace = self.shared.write();
+        trace.add_step(now, input, is_end, traced);
+        if trace.bytes() as u64 > self.bytes_max {
+            let (steps, limit) = (trace.steps.len(), self.bytes_max);
             return Err(format!("only the first {steps} steps fit the debugger's limit of {limit} bytes"));
         }
         Ok(())

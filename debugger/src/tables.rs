@@ -6,9 +6,9 @@ use tappet::internal::events::time::SECOND;
 use tappet::internal::events::{Type, Value, json};
 use tappet::internal::ir;
 
-use crate::recording::{EventId, StepKind, keyed_source, shown};
+use crate::trace::{EventId, StepKind, keyed_source, shown};
 use crate::views::{self, Page, StreamKind};
-use crate::{Answer, Recording};
+use crate::{Answer, Trace};
 
 pub const PAGE_ROWS_MAX: usize = 500;
 const BUCKETS_MAX: usize = 2000;
@@ -24,7 +24,7 @@ fn number(value: &Value) -> Option<f64> {
     }
 }
 
-impl Recording {
+impl Trace {
     fn maker_of(&self, stream: usize) -> Option<usize> {
         self.ir().nodes.iter().position(|node| node.products().contains(&stream))
     }

@@ -5,9 +5,9 @@ use tappet::internal;
 use tappet::internal::engine::interpreter::run_test;
 use tappet::internal::events::time::duration_text;
 
-use crate::recording::{StepKind, TurnId};
 use crate::rerun::Budget;
-use crate::{Answer, Recording, literal};
+use crate::trace::{StepKind, TurnId};
+use crate::{Answer, Trace, literal};
 
 /// The most events that a block sends, and that it expects.
 const EVENTS_MAX: usize = 200;
@@ -26,7 +26,7 @@ pub enum Scope<'a> {
     Step(usize),
 }
 
-impl Recording {
+impl Trace {
     /// A block that sends the scope's events and expects what they give.
     ///
     /// `compile` compiles the program with some text after it, so that the block is known to pass.

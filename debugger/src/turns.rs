@@ -8,36 +8,36 @@ use tappet::internal::events::time::time_text;
 use tappet::internal::events::{Type, Value, json};
 use tappet::internal::ir::{Machine, Target, Trigger};
 
-use crate::recording::{Given, StepKind, TurnId, shown};
+use crate::trace::{Given, StepKind, TurnId, shown};
 use crate::views::{self, Cause, Page};
-use crate::{Answer, Recording};
+use crate::{Answer, Trace};
 
 const PAGE_TURNS_MAX: usize = 50;
 const EMITTED_MAX: usize = 20;
-const CHECKPOINTS_MAX: usize = 128;
-/// A long replay leaves this many checkpoints along its way, so that stepping back is quick.
-const CHECKPOINTS_EACH: usize = 16;
-const CHECKPOINT_TURNS_MIN: usize = 256;
+const WAYPOINTS_MAX: usize = 128;
+/// A long replay leaves this many waypoints along its way, so that stepping back is quick.
+const WAYPOINTS_EACH: usize = 16;
+const WAYPOINT_TURNS_MIN: usize = 256;
 
 /// Instances as they were after some turns. The oldest is forgotten first.
 #[derive(Default)]
-pub struct Checkpoints {
+pub struct Waypoints {
     after: HashMap<TurnId, Replay>,
     order: VecDeque<TurnId>,
 }
 
-impl Checkpoints {
+impl Waypoints {
     fn keep(&mut self, turn: TurnId, replay: &Replay) {
         if self.after.insert(turn, replay.clone()).is_none() {
             self.order.push_back(turn);
         }
-        if self.order.len() > CHECKPOINTS_MAX {
+        if self.order.len() > WAYPOINTS_MAX {
             self.order.pop_front().map(|oldest| self.after.remove(&oldest));
         }
     }
 }
 
-impl Recording {
+impl Trace {
     /// The turns of a step, or those of one node or key.
     pub fn step(&self, step: usize, node: Option<usize>, key: Option<&str>, offset: usize) -> Answer<views::Step> {
         let recorded = self.check_step(step)?;
@@ -102,13 +102,13 @@ impl Recording {
             view.faults.extend(turn.faulted.then(|| "its key could not be worked out; see the rejects".to_owned()));
             return view;
         };
-        let mut checkpoints = self.checkpoints.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut replay = self.replay_before(&replayer, id, &mut checkpoints);
+        let mut waypoints = self.waypoints.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut replay = self.replay_before(&replayer, id, &mut waypoints);
         view.before = self.instance_view(&replayer, &replay);
         let detail = self.repeat(&replayer, &mut replay, id, true);
         view.after = self.instance_view(&replayer, &replay);
         if turn.after.is_some() || turn.key.is_none() {
-            checkpoints.keep(id, &replay);
+            waypoints.keep(id, &replay);
         }
         view.tried = detail.tried.into_iter().map(|tried| self.tried_view(replayer.machine(), tried)).collect();
         view.faults = detail.faults.into_iter().map(shown).collect();
@@ -116,22 +116,22 @@ impl Recording {
     }
 
     /// The turn's instance and the shared variables, as the turn found them.
-    fn replay_before(&self, replayer: &Replayer<'_>, id: TurnId, checkpoints: &mut Checkpoints) -> Replay {
+    fn replay_before(&self, replayer: &Replayer<'_>, id: TurnId, waypoints: &mut Waypoints) -> Replay {
         let turn = self.turn(id);
         let shared = &self.shared_turns[turn.node as usize];
         let shared_before = |id| shared.partition_point(|&other| other < id);
         let (mut to_repeat, mut earlier) = (Vec::new(), turn.previous);
-        while let Some(id) = earlier.filter(|id| !checkpoints.after.contains_key(id)) {
+        while let Some(id) = earlier.filter(|id| !waypoints.after.contains_key(id)) {
             to_repeat.push(id);
             earlier = self.turn(id).previous;
         }
         let start = earlier.or(to_repeat.last().copied()).unwrap_or(id);
         let mut replay = match (earlier, turn.key) {
-            (Some(earlier), _) => checkpoints.after[&earlier].clone(),
+            (Some(earlier), _) => waypoints.after[&earlier].clone(),
             (None, None) => replayer.start(),
             (None, Some(key)) => {
                 let last_shared = shared[..shared_before(start)].last();
-                let tables = last_shared.map(|&last| self.replay_after(replayer, last, checkpoints));
+                let tables = last_shared.map(|&last| self.replay_after(replayer, last, waypoints));
                 tables.unwrap_or_else(|| replayer.start()).for_key(self.keys.get(key).value.clone())
             }
         };
@@ -139,23 +139,23 @@ impl Recording {
             to_repeat.extend(&shared[shared_before(start)..shared_before(id)]);
         }
         to_repeat.sort_unstable();
-        let (stride, mut since) = (CHECKPOINT_TURNS_MIN.max(to_repeat.len() / CHECKPOINTS_EACH), 0);
+        let (stride, mut since) = (WAYPOINT_TURNS_MIN.max(to_repeat.len() / WAYPOINTS_EACH), 0);
         for id in to_repeat {
             self.repeat(replayer, &mut replay, id, false);
             since += 1;
             if since >= stride && self.turn(id).key == turn.key {
-                checkpoints.keep(id, &replay);
+                waypoints.keep(id, &replay);
                 since = 0;
             }
         }
         replay
     }
 
-    fn replay_after(&self, replayer: &Replayer<'_>, id: TurnId, checkpoints: &mut Checkpoints) -> Replay {
-        checkpoints.after.get(&id).cloned().unwrap_or_else(|| {
-            let mut replay = self.replay_before(replayer, id, checkpoints);
+    fn replay_after(&self, replayer: &Replayer<'_>, id: TurnId, waypoints: &mut Waypoints) -> Replay {
+        waypoints.after.get(&id).cloned().unwrap_or_else(|| {
+            let mut replay = self.replay_before(replayer, id, waypoints);
             self.repeat(replayer, &mut replay, id, false);
-            checkpoints.keep(id, &replay);
+            waypoints.keep(id, &replay);
             replay
         })
     }

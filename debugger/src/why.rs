@@ -4,12 +4,12 @@ use tappet::internal::events::Type;
 use tappet::internal::ir;
 
 use crate::keys::{self, Named};
-use crate::recording::{EventId, Given, Turn, TurnId};
-use crate::{Recording, views};
+use crate::trace::{EventId, Given, Turn, TurnId};
+use crate::{Trace, views};
 
 /// Tells which events are about a key: those that have it, and those whose fields would give it.
 pub struct Interest<'a> {
-    recording: &'a Recording,
+    trace: &'a Trace,
     key: Named,
     /// By stream, for each type of key whose fields its events have, the offset and type of those fields.
     spellings: Vec<Vec<Vec<(usize, &'a Type)>>>,
@@ -17,24 +17,22 @@ pub struct Interest<'a> {
 
 impl Interest<'_> {
     pub fn covers(&self, event: EventId) -> bool {
-        let row = self.recording.streams[event.stream as usize].rows.row(event.index as usize);
+        let row = self.trace.streams[event.stream as usize].rows.row(event.index as usize);
         let spells = |fields: &Vec<(usize, &Type)>| {
             let values = fields.iter().map(|&(offset, ty)| keys::brief(ty, &row.skip(offset).to_value(ty)));
             values.collect::<Vec<_>>().join(",") == self.key.brief
         };
-        self.key.ids.contains(&self.recording.mark(event).key)
-            || self.spellings[event.stream as usize].iter().any(spells)
+        self.key.ids.contains(&self.trace.mark(event).key) || self.spellings[event.stream as usize].iter().any(spells)
     }
 
     pub fn covers_turn(&self, turn: &Turn) -> bool {
         let is_shared = |turn: &Turn| {
-            let ir::Node::Machine(machine) = &self.recording.ir().nodes[turn.node as usize] else { return false };
+            let ir::Node::Machine(machine) = &self.trace.ir().nodes[turn.node as usize] else { return false };
             matches!(turn.given, Given::Event { port, .. } if machine.ports[usize::from(port)].shared)
         };
         // A shared event reaches every instance, and is not about them all.
         turn.key.is_some_and(|key| self.key.ids.contains(&key))
-            || (turn.key.is_none() || !is_shared(turn))
-                && self.recording.event_of(turn).is_some_and(|it| self.covers(it))
+            || (turn.key.is_none() || !is_shared(turn)) && self.trace.event_of(turn).is_some_and(|it| self.covers(it))
     }
 }
 
@@ -51,14 +49,14 @@ fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-impl Recording {
+impl Trace {
     pub(crate) fn interest(&self, text: &str) -> Interest<'_> {
         let spellings = self.ir().streams.iter().map(|stream| {
             let (event, others) = (&stream.event, self.keys.types().filter(|ty| **ty != stream.key));
             let place = |name| event.field_index(name).map(|at| (event.field_offset(at), &event.fields()[at].ty));
             others.filter_map(|key| key.fields().iter().map(|field| place(&field.name)).collect()).collect()
         });
-        Interest { recording: self, key: self.keys.named(text), spellings: spellings.collect() }
+        Interest { trace: self, key: self.keys.named(text), spellings: spellings.collect() }
     }
 
     pub fn why(&self, key: &str) -> views::Why {

@@ -4,13 +4,13 @@ use serde::Serialize;
 use tappet_events::Type;
 use tappet_language::Span;
 use tappet_language::ir::StreamId;
-use tappet_language::survey::{Kind, Meaning, declared, signature};
+use tappet_language::survey::{Kind, Meaning, declared, makes_stream, signature};
 use tappet_language::syntax::ast::{self, Expr, ExprKind, Item, ItemKind, Name};
 use tappet_language::syntax::node::Node;
 
 use crate::mention::{self, Role};
 use crate::position::{Location, Range, word_around};
-use crate::program::{Program, makes_stream, shortened, touches};
+use crate::program::{Program, shortened, touches};
 use crate::scope::{self, Local, Origin};
 use crate::{diagnostics, graph, machines, palette, reference};
 

@@ -24,7 +24,6 @@ pub mod reference;
 mod scope;
 
 use serde::Serialize;
-use tappet_language::limits::FILE_BYTES_MAX;
 use tappet_language::survey::{Depth, Kind, survey};
 use tappet_language::syntax::ast::ItemKind;
 use tappet_language::{Diagnostics, Loader, Request, Severity, SourceFile};
@@ -138,10 +137,7 @@ impl Document<'_> {
     }
 
     fn check_length(&self) -> Result<(), Refusal> {
-        match self.text.len() > FILE_BYTES_MAX {
-            true => Err(format!("the program is too long: the limit is {FILE_BYTES_MAX} bytes")),
-            false => Ok(()),
-        }
+        tappet_language::check_length(self.name, self.text.len())
     }
 }
 

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use tappet_language::Span;
 use tappet_language::limits::{CHECK_DEPTH_MAX, NODES_MAX};
-use tappet_language::survey::{BUILT_IN_TYPES, Kind, signature};
+use tappet_language::survey::{BUILT_IN_TYPES, Kind, makes_stream, signature};
 use tappet_language::syntax::ast::{self, Expr, ExprKind, Item, ItemKind, Mode, Outputs, ParameterKind, TypeKind};
 use tappet_language::syntax::lexer::tokenize;
 
 use crate::machines::transitions;
-use crate::program::{Program, makes_stream};
+use crate::program::Program;
 
 /// Twice what compiles, to leave room for inputs and outputs.
 const STEPS_MAX: usize = 2 * NODES_MAX;

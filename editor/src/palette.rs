@@ -1,11 +1,11 @@
 //! What can be added to a pipe.
 
 use serde::Serialize;
-use tappet_language::survey::{Kind, signature};
+use tappet_language::survey::{Kind, makes_stream, signature};
 use tappet_language::syntax::ast::{self, Item, ItemKind, ParameterKind};
 
 use crate::outline::takes_stream;
-use crate::program::{Program, makes_stream};
+use crate::program::Program;
 use crate::reference;
 
 #[derive(Serialize)]

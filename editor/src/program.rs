@@ -204,7 +204,3 @@ pub fn shortened(mut line: String) -> String {
 pub fn touches(span: Span, at: usize) -> bool {
     (span.start as usize..=span.end as usize).contains(&at)
 }
-
-pub fn makes_stream(item: &Item) -> bool {
-    matches!(item.kind, ItemKind::Machine(_) | ItemKind::Pattern(_) | ItemKind::Operator(_))
-}

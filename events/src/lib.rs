@@ -19,6 +19,7 @@ pub mod text;
 pub mod time;
 mod types;
 mod value;
+pub mod wait;
 pub mod wire;
 
 pub use entry::Entry;

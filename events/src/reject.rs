@@ -19,7 +19,6 @@ impl fmt::Display for Place {
 
 /// The broad reason for a reject, by which the run's summary counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum RejectKind {
     /// Not a record of the input's format.
     Malformed,

@@ -24,7 +24,7 @@ mod validate;
 pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
 pub use expand::expand;
 pub use format::format;
-pub use source::{FileId, SourceFile, Span};
+pub use source::{FileId, SourceFile, Span, check_length};
 use tappet_events::Value;
 pub use validate::validate;
 

@@ -1,7 +1,7 @@
 //! Finds and parses every file of a compilation.
 
-use crate::limits::{FILE_BYTES_MAX, FILES_MAX};
-use crate::source::{FileId, SourceFile, Span};
+use crate::limits::FILES_MAX;
+use crate::source::{FileId, SourceFile, Span, check_length};
 use crate::syntax::{self, ast};
 use crate::{Diagnostic, Request};
 
@@ -59,11 +59,9 @@ pub fn load(request: &Request<'_>) -> (Sources, Vec<Diagnostic>) {
 
 impl Sources {
     fn add(&mut self, mut source: SourceFile) -> Vec<Diagnostic> {
-        let mut errors = Vec::new();
-        let incomplete = source.text.len() > FILE_BYTES_MAX;
+        let too_long = check_length(&source.name, source.text.len()).err();
+        let (incomplete, mut errors) = (too_long.is_some(), Vec::from_iter(too_long.map(Diagnostic::error)));
         if incomplete {
-            let error = Diagnostic::error(format!("`{}` is too long to be a program", source.name));
-            errors.push(error.note(format!("the limit is {FILE_BYTES_MAX} bytes")));
             source.text.clear();
         }
         let (syntax, syntax_errors) = syntax::parse(self.units.len() as FileId, &source.text);

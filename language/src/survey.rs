@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use tappet_events::Type;
 
-pub use crate::check::{BUILT_IN_TYPES, Kind, built_in_names, declared, signature};
+pub use crate::check::{BUILT_IN_TYPES, Kind, built_in_names, declared, makes_stream, signature};
 use crate::expand::Trace;
 pub use crate::load::{Sources, Unit};
 use crate::{Diagnostic, Diagnostics, Request, Severity, Span, check, ir, load};

@@ -1,11 +1,12 @@
 //! Waiting, for threads and for tasks.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, JoinHandle, Thread};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use tappet::internal::events::wait::thread_waker;
 use tokio::sync::watch;
 
 use crate::Error;
@@ -23,14 +24,6 @@ pub fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 's
     spawned.map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))
 }
 
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
 /// Waits for one of this crate's futures on the calling thread.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     block_until(None, future).expect("it has no deadline")
@@ -41,7 +34,7 @@ pub fn block_for<T>(wait: Duration, future: impl Future<Output = T>) -> Option<T
 }
 
 fn block_until<T>(deadline: Option<Instant>, future: impl Future<Output = T>) -> Option<T> {
-    let (mut future, waker) = (pin!(future), Waker::from(Arc::new(Unpark(thread::current()))));
+    let (mut future, waker) = (pin!(future), thread_waker());
     loop {
         match (future.as_mut().poll(&mut Context::from_waker(&waker)), deadline) {
             (Poll::Ready(result), _) => return Some(result),

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tappet::internal::events::time::parse_duration;
 use tappet::internal::{self, Until};
 use tappet_debugger::views::{Found, Overview};
-use tappet_debugger::{Breakpoint, Recording, STACK_BYTES, Sample, Scope, Session};
+use tappet_debugger::{Breakpoint, STACK_BYTES, Sample, Scope, Session, Trace};
 use tappet_server::{Code, Refusal};
 
 use crate::desk::{Desk, Own, lock};
@@ -127,7 +127,7 @@ async fn start(Extension(desk): Own, Body(Start { source, samples, until }): Bod
         let session = Session::start(program, Sample { sources, until, bytes_max }).map_err(invalid)?;
         // A page from before a restart must not find another run under its id.
         let id = format!("{:016x}", getrandom::u64().map_err(|error| failed(error.to_string()))?);
-        let described = Described { id: id.clone(), overview: session.recording().overview() };
+        let described = Described { id: id.clone(), overview: session.trace().overview() };
         let mut sessions = lock(&desk.sessions.0);
         sessions.push_back(Arc::new(Debugged { id, source, session }));
         let oldest = if sessions.len() > SESSIONS_MAX { sessions.pop_front() } else { None };
@@ -156,14 +156,14 @@ async fn ask<T: Send + 'static>(
     desk.work(work).await.map(Json)
 }
 
-fn question<T: Serialize + Send + 'static>(answer: fn(&Recording, Question) -> Result<T, String>) -> MethodRouter {
+fn question<T: Serialize + Send + 'static>(answer: fn(&Trace, Question) -> Result<T, String>) -> MethodRouter {
     get(async move |Extension(desk): Own, Path(id): Path<String>, Parameters(question): Parameters<Question>| {
-        ask(desk, id, move |_, debugged| answer(&debugged.session.recording(), question)).await
+        ask(desk, id, move |_, debugged| answer(&debugged.session.trace(), question)).await
     })
 }
 
 async fn describe(Extension(desk): Own, Path(id): Path<String>) -> Answer<Described> {
-    ask(desk, id, |_, it| Ok(Described { id: it.id.clone(), overview: it.session.recording().overview() })).await
+    ask(desk, id, |_, it| Ok(Described { id: it.id.clone(), overview: it.session.trace().overview() })).await
 }
 
 async fn end(Extension(desk): Own, Path(id): Path<String>) -> Answer<Value> {
@@ -177,7 +177,7 @@ async fn end(Extension(desk): Own, Path(id): Path<String>) -> Answer<Value> {
 }
 
 async fn seek(Extension(desk): Own, Path(id): Path<String>, Body(seek): Body<Seek>) -> Answer<Found> {
-    ask(desk, id, move |_, it| it.session.recording().seek(seek.from, seek.backwards, &seek.breakpoints)).await
+    ask(desk, id, move |_, it| it.session.trace().seek(seek.from, seek.backwards, &seek.breakpoints)).await
 }
 
 async fn test_block(
@@ -196,7 +196,7 @@ async fn test_block(
             let source = Source { text: format!("{}\n{test}", source.text), ..source.clone() };
             source.compile(desk).map_err(|refusal| refusal.message)
         };
-        let text = session.recording().test_block(needed(it.name.as_deref(), "name")?, scope, compile)?;
+        let text = session.trace().test_block(needed(it.name.as_deref(), "name")?, scope, compile)?;
         Ok(json!({ "text": text }))
     };
     ask(desk, id, write).await

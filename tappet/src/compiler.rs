@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,9 +14,6 @@ use tappet_operators::functions::{self, library_function};
 
 use crate::Program;
 use crate::function::{Function, Supplied};
-
-/// A larger file is data that was named in place of the program.
-const SOURCE_BYTES_MAX: u64 = 16 << 20;
 
 /// Compiles programs, with the parameters and functions that it has been given.
 #[derive(Clone, Debug, Default)]
@@ -123,21 +119,9 @@ impl Compiler {
 
 pub(crate) fn read_source(path: &Path) -> Result<SourceFile, String> {
     let name = path.display().to_string();
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(SOURCE_BYTES_MAX + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("cannot read {name}: {error}"))?;
-    if bytes.len() as u64 > SOURCE_BYTES_MAX {
-        return Err(format!("{name} is too large to be a program: the limit is {} MiB", SOURCE_BYTES_MAX >> 20));
-    }
-    match String::from_utf8(bytes) {
-        Ok(text) => Ok(SourceFile { name, text: text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned() }),
-        Err(error) => {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
-            Err(format!("{name}:{line}: this is not UTF-8; save the program in that encoding"))
-        }
-    }
+    let file = File::open(path).map_err(|error| format!("cannot read {name}: {error}"))?;
+    let SourceFile { name, text } = SourceFile::read(name, file)?;
+    Ok(SourceFile { name, text: text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned() })
 }
 
 fn read_used(user: &str, written: &str) -> Result<SourceFile, String> {

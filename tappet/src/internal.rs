@@ -56,7 +56,3 @@ pub fn link(compiler: &Compiler, compiled: language::Compiled) -> Result<Program
 pub fn render_error(error: &CompileError, colour: bool) -> String {
     error.render(colour)
 }
-
-pub fn render_warnings(program: &Program, colour: bool) -> String {
-    program.warnings.render(colour)
-}

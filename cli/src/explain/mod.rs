@@ -11,7 +11,7 @@ use clap::{Args, ValueHint};
 use serde::Serialize;
 use tappet::internal::{self, Source, Until, connectors};
 use tappet_debugger::views::Turn;
-use tappet_debugger::{Answer, Recording, STACK_BYTES, Sample, Scope, Session};
+use tappet_debugger::{Answer, STACK_BYTES, Sample, Scope, Session, Trace};
 
 use self::text::Text;
 use crate::console::{self, counted};
@@ -63,7 +63,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME|+DURATION", value_parser = values::until)]
     until: Option<Until>,
 
-    /// Stop when the record of the run passes this size; at most 4G
+    /// Stop when the trace of the run passes this size; at most 4G
     #[arg(long, value_name = "BYTES", value_parser = values::bytes, default_value = "2G", help_heading = "Limits")]
     max_trace: u64,
 
@@ -94,18 +94,18 @@ pub fn main(arguments: Arguments) -> Outcome {
     let mut session = Session::start(program, sample).map_err(Failure::Usage)?;
     session.wait();
 
-    let overview = session.recording().overview();
+    let overview = session.trace().overview();
     match overview.stopped {
         Some(cause) if overview.steps == 0 => return Err(Failure::Failed(cause)),
         Some(cause) => console::warning(&format!("the run stopped early: {cause}")),
         None => {}
     }
-    if let Some(first) = session.recording().rejects((0, 1)).rows.first() {
+    if let Some(first) = session.trace().rejects((0, 1)).rows.first() {
         let count = counted(overview.rejects, "reject");
         console::warning(&format!("{count}; the first is at {}: {}", first.place, first.cause));
     }
     thread::scope(|scope| {
-        let explain = || Explainer { arguments: &arguments, recording: &session.recording() }.explain();
+        let explain = || Explainer { arguments: &arguments, trace: &session.trace() }.explain();
         let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, explain)?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
@@ -114,7 +114,7 @@ pub fn main(arguments: Arguments) -> Outcome {
 
 struct Explainer<'a> {
     arguments: &'a Arguments,
-    recording: &'a Recording,
+    trace: &'a Trace,
 }
 
 fn asked<T>(answer: Answer<T>) -> Result<T, Failure> {
@@ -127,20 +127,20 @@ impl Explainer<'_> {
         match (as_test, key, step) {
             (Some(name), ..) => self.print_test(name),
             (_, Some(key), _) => {
-                let turns = |offset, limit| Ok(self.recording.turns(None, Some(key), (offset, limit)).rows);
-                let total = self.recording.turns(None, Some(key), (0, 0)).total;
+                let turns = |offset, limit| Ok(self.trace.turns(None, Some(key), (offset, limit)).rows);
+                let total = self.trace.turns(None, Some(key), (0, 0)).total;
                 self.print_turns(total.saturating_sub(*limit)..total, total, turns)?;
-                self.print(&self.recording.why(key), Text::why)
+                self.print(&self.trace.why(key), Text::why)
             }
             (_, _, Some(step)) => {
-                let turns = |offset, _| self.recording.step(*step, None, None, offset).map(|step| step.turns);
-                let total = asked(self.recording.step(*step, None, None, usize::MAX))?.total;
+                let turns = |offset, _| self.trace.step(*step, None, None, offset).map(|step| step.turns);
+                let total = asked(self.trace.step(*step, None, None, usize::MAX))?.total;
                 self.print_turns(0..total.min(*limit), total, turns)
             }
             _ => {
                 let alerts = self.alerts()?;
                 for &(stream, index) in alerts.iter().take(*limit) {
-                    self.print(&asked(self.recording.causes(stream, index))?, Text::causes)?;
+                    self.print(&asked(self.trace.causes(stream, index))?, Text::causes)?;
                 }
                 match alerts.len() {
                     0 => console::say("there is no output; `--key KEY` says why a key gave none"),
@@ -153,7 +153,7 @@ impl Explainer<'_> {
 
     /// The stream and index of each event that is asked for, in the order of the outputs.
     fn alerts(&self) -> Result<Vec<(usize, usize)>, Failure> {
-        let (outputs, streams) = (&self.recording.ir().outputs, self.recording.overview().streams);
+        let (outputs, streams) = (&self.trace.ir().outputs, self.trace.overview().streams);
         let all_of = |stream: usize| (0..streams[stream].events).map(move |index| (stream, index));
         let Some(alert) = &self.arguments.alert else {
             return Ok(outputs.iter().flat_map(|output| all_of(output.stream)).collect());
@@ -204,14 +204,14 @@ impl Explainer<'_> {
             let text = format!("{}\n{test}", source.text);
             compile.compiler().compile_text(&source.name, &text).map_err(|error| error.to_string())
         };
-        Ok(console::print(&self.recording.test_block(name, scope, with_test).map_err(Failure::Failed)?)?)
+        Ok(console::print(&self.trace.test_block(name, scope, with_test).map_err(Failure::Failed)?)?)
     }
 
     fn print<T: Serialize>(&self, answer: &T, as_text: fn(&mut Text, &T)) -> Result<(), Failure> {
         if self.arguments.json {
             return Ok(console::print(&(serde_json::to_string(answer).expect("an answer is plain data") + "\n"))?);
         }
-        let mut text = Text::new(self.recording.overview());
+        let mut text = Text::new(self.trace.overview());
         as_text(&mut text, answer);
         Ok(console::print(&text.finish())?)
     }

@@ -2,10 +2,11 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::{Poll, Waker};
+use std::thread;
 
 use tappet::internal::connectors::{self, FileSource, Progress, Recording};
+use tappet::internal::events::wait::thread_waker;
 use tappet::internal::events::{Block, SourceError};
 use tappet::internal::{Executable, Job, Source, ir};
 
@@ -44,7 +45,7 @@ impl RunSource {
 
     /// Waits for the first block, so that a file that does not fit fails before any output is replaced.
     fn read_ahead(&mut self) -> Result<(), SourceError> {
-        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        let waker = thread_waker();
         self.read_ahead = loop {
             match self.poll(&waker)? {
                 Poll::Ready(block) => break block,
@@ -52,14 +53,6 @@ impl RunSource {
             }
         };
         Ok(())
-    }
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
     }
 }
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use tappet::internal::engine::batch::Batch;
-use tappet::internal::engine::sequencer::{self, Next, Sequencer};
+use tappet::internal::engine::sequencer::{Next, Sequencer};
+use tappet::internal::events::wait::{park_until, thread_waker};
 use tappet::internal::events::{Disorder, InputSpec, Row};
 use tappet::internal::group::body::Codec;
 use tappet::internal::{Options, Source, connectors, ir};
@@ -119,11 +120,11 @@ impl Reader {
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>, Failure> {
-        let waker = sequencer::thread_waker();
+        let waker = thread_waker();
         loop {
             match self.sequencer.poll(&waker)? {
                 Next::Batch(batch) => return Ok(Some(batch)),
-                Next::Wait(until) => sequencer::park_until(until),
+                Next::Wait(until) => park_until(until),
                 Next::Done => return Ok(None),
             }
         }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
-use std::task::{Wake, Waker};
-use std::thread::{self, Scope, ScopedJoinHandle, Thread};
+use std::task::Waker;
+use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Instant;
 
 use tappet_engine::pieces::{Latencies, Pieces};
 use tappet_engine::sequencer::{Feed, Next};
 use tappet_engine::stepper::Halt;
 use tappet_engine::{InputReport, RunError};
+use tappet_events::wait::thread_waker;
 
 use super::failed;
 use super::kept::{Entry, Taken};
@@ -26,14 +27,6 @@ pub struct Input<'scope> {
     thread: ScopedJoinHandle<'scope, Vec<InputReport>>,
 }
 
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
 impl<'scope> Input<'scope> {
     pub fn start(
         scope: &'scope Scope<'scope, '_>,
@@ -46,7 +39,7 @@ impl<'scope> Input<'scope> {
         let is_stopped = Arc::new(AtomicBool::new(false));
         let stop = is_stopped.clone();
         let thread = scope.spawn(move || {
-            let (mut stage, unpark) = (pieces.input_stage(), Waker::from(Arc::new(Unpark(thread::current()))));
+            let (mut stage, unpark) = (pieces.input_stage(), thread_waker());
             bounds.into_iter().for_each(|(batch_bytes, halt)| stage.bound(batch_bytes, halt));
             for (number, ()) in (0..).zip(requested) {
                 let Some(batch) = next_batch(&mut *sequencer, &unpark, &stop) else { break };

@@ -1,10 +1,10 @@
 //! Reads the sample as a run would, to find how late its events are and what would be rejected.
 
-use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::Poll;
+use std::thread;
 
 use tappet_events::time::{DAY, HOUR, MINUTE, SECOND};
+use tappet_events::wait::thread_waker;
 use tappet_events::{Disorder, Source, SourceError};
 
 use super::declare::Declaration;
@@ -13,14 +13,6 @@ use crate::{Location, open, printable};
 
 /// The values of `late` that are suggested. Beyond the last, sorting the file is simpler.
 const LAGS: [i64; 10] = [0, SECOND, 5 * SECOND, 30 * SECOND, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY];
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
 
 #[derive(Clone, Default)]
 struct Order {
@@ -55,7 +47,7 @@ pub fn run(sample: &Sample, declarations: &mut [Declaration]) -> Result<String, 
     let location = Location::Bytes { name: sample.name().to_owned(), bytes: sample.text.clone() };
     let mut source = open(location, &specs.iter().enumerate().collect::<Vec<_>>(), &options)?;
 
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let waker = thread_waker();
     let mut orders = vec![Order::default(); specs.len()];
     let (mut rejected, mut first_reject) = (0, None);
     loop {

@@ -1,12 +1,12 @@
 //! Declares inputs in a few words, and reads sources into lines of text.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::Poll;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use tappet_connectors::{FileSource, Location, ReadOptions, open};
+use tappet_events::wait::thread_waker;
 use tappet_events::{Block, Disorder, InputField, InputSpec, Source, SourceError, Type, json};
 
 pub const T: &str = "2024-01-01T00:00:00Z";
@@ -55,17 +55,9 @@ pub fn options(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
     options
 }
 
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
 /// The next block. It polls again only when it is woken, so a lost wake-up fails the test.
 pub fn next(source: &mut FileSource) -> Result<Option<Block>, SourceError> {
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let waker = thread_waker();
     let deadline = Instant::now() + Duration::from_secs(60);
     loop {
         if let Poll::Ready(next) = source.poll(&waker) {

@@ -5,9 +5,9 @@ use crate::{THREE, compile, debug, start, stream};
 /// The `n` of each input event behind the last event of `out`.
 fn behind_last(program: &str, events: &str) -> String {
     let session = debug(program, events);
-    let recording = session.recording();
-    let out = stream(&recording, "out");
-    let causes = recording.causes(out, recording.overview().streams[out].events - 1).unwrap();
+    let trace = session.trace();
+    let out = stream(&trace, "out");
+    let causes = trace.causes(out, trace.overview().streams[out].events - 1).unwrap();
     assert!(causes.reproduces && causes.minimal);
     causes.inputs.iter().map(|event| event.cells[2].clone()).collect::<Vec<_>>().join(" ")
 }
@@ -39,22 +39,19 @@ fn a_timeout_depends_on_the_event_that_set_it_and_a_lookup_on_its_row() {
 #[test]
 fn the_path_runs_from_the_input_to_the_alert() {
     let session = debug(THREE, "0 a 1, 1 a 1, 2 a 1");
-    let recording = session.recording();
-    let path = recording.causes(stream(&recording, "alerts"), 0).unwrap().path;
+    let trace = session.trace();
+    let path = trace.causes(stream(&trace, "alerts"), 0).unwrap().path;
     assert_eq!(path.iter().map(|turn| (turn.node, turn.step)).collect::<Vec<_>>(), [(0, 2), (1, 2), (2, 2)]);
-    assert_eq!(
-        recording.causes(stream(&recording, "alerts"), 1).unwrap_err(),
-        "`alerts` has no event 1: it has 1, from 0"
-    );
+    assert_eq!(trace.causes(stream(&trace, "alerts"), 1).unwrap_err(), "`alerts` has no event 1: it has 1, from 0");
 }
 
 #[test]
 fn what_is_shown_becomes_a_test_that_passes() {
     let session = debug(THREE, "0 a 1, 1 b 1, 2 a 1, 3 a 0, 4 a 1, 20 c 1");
-    let recording = session.recording();
-    let block = |scope| recording.test_block("it", scope, |test| compile(&format!("{THREE}\n{test}"))).unwrap();
+    let trace = session.trace();
+    let block = |scope| trace.test_block("it", scope, |test| compile(&format!("{THREE}\n{test}"))).unwrap();
     assert_eq!(
-        block(Scope::Event { stream: stream(&recording, "alerts"), index: 0 }),
+        block(Scope::Event { stream: stream(&trace, "alerts"), index: 0 }),
         r#"test "it" {
   send es { time: "2024-01-01T00:00:00Z", k: "a", n: 1 }
   send es { time: "2024-01-01T00:00:02Z", k: "a", n: 1 }
@@ -67,7 +64,7 @@ fn what_is_shown_becomes_a_test_that_passes() {
     assert!(block(Scope::Key("b")).ends_with("k: \"b\", n: 1 }\n  wait 10s\n  expect nothing\n}\n"));
     assert!(block(Scope::Step(7)).contains("\n  end\n"));
     let other = |test: &str| compile(&format!("{}\n{test}", THREE.replace(">= 2", ">= 3")));
-    assert!(recording.test_block("it", Scope::Step(7), other).unwrap_err().starts_with("the test would fail"));
+    assert!(trace.test_block("it", Scope::Step(7), other).unwrap_err().starts_with("the test would fail"));
 }
 
 #[test]
@@ -77,7 +74,6 @@ fn awkward_values_survive_as_literals() {
 output out = odd";
     let line = r#"{"stream":"odd","time":"2024-01-01T00:00:00.000000001Z","t":"{a} \"\\ \n\u0000\u2028 é</b>","f":-1e-300,"d":"-90s","l":[-9223372036854775808],"r":{"x":null},"s":[]}"#;
     let session = start(program, line.to_owned(), 1 << 30);
-    let block =
-        session.recording().test_block("a \"name\"", Scope::Step(0), |test| compile(&format!("{program}\n{test}")));
+    let block = session.trace().test_block("a \"name\"", Scope::Step(0), |test| compile(&format!("{program}\n{test}")));
     assert_eq!(block.unwrap().matches("f: -1e-300, d: -90s").count(), 2);
 }

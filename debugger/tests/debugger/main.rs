@@ -7,7 +7,7 @@ mod tables;
 use tappet::internal::connectors::{self, Location, ReadOptions};
 use tappet::internal::{self, Source};
 use tappet::{Compiler, Program};
-use tappet_debugger::{Recording, Sample, Session};
+use tappet_debugger::{Sample, Session, Trace};
 
 const EVENT: &str = "event E { time: time, k: text, n: int }\ninput es: E\n";
 
@@ -50,10 +50,10 @@ fn debug(text: &str, events: &str) -> Session {
     start(text, lines(events), 1 << 30)
 }
 
-fn stream(recording: &Recording, name: &str) -> usize {
-    recording.overview().streams.iter().position(|stream| stream.name == name).unwrap()
+fn stream(trace: &Trace, name: &str) -> usize {
+    trace.overview().streams.iter().position(|stream| stream.name == name).unwrap()
 }
 
-fn node(recording: &Recording, name: &str) -> usize {
-    recording.overview().nodes.iter().position(|node| node.name == name).unwrap()
+fn node(trace: &Trace, name: &str) -> usize {
+    trace.overview().nodes.iter().position(|node| node.name == name).unwrap()
 }

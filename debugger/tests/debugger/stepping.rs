@@ -11,10 +11,10 @@ fn variables(instance: &Option<Instance>) -> String {
 #[test]
 fn a_step_shows_guards_variables_and_timers() {
     let session = debug(THREE, "0 a 1, 1 b 1, 2 a 1, 3 a 0, 4 a 1, 20 c 1");
-    let recording = session.recording();
-    let three = Some(node(&recording, "alerts.Three"));
+    let trace = session.trace();
+    let three = Some(node(&trace, "alerts.Three"));
 
-    let second = recording.step(2, three, None, 0).unwrap().turns.remove(0);
+    let second = trace.step(2, three, None, 0).unwrap().turns.remove(0);
     assert_eq!((variables(&second.before), variables(&second.after)), ("seen=1".to_owned(), "seen=2".to_owned()));
     let tried: Vec<_> = second.tried.iter().map(|tried| (tried.line, tried.guard, tried.taken)).collect();
     assert_eq!(tried, [(6, Some(false), false), (7, None, true)]);
@@ -22,15 +22,15 @@ fn a_step_shows_guards_variables_and_timers() {
     let timer = &second.after.unwrap().timers[0];
     assert_eq!((timer.line, &*timer.deadline), (8, "2024-01-01T00:00:12Z"));
 
-    assert_eq!(recording.step(3, three, None, 0).unwrap().total, 0);
-    let third = recording.step(4, three, None, 0).unwrap().turns.remove(0);
+    assert_eq!(trace.step(3, three, None, 0).unwrap().total, 0);
+    let third = trace.step(4, three, None, 0).unwrap().turns.remove(0);
     assert!(third.after.is_none() && third.emitted[0].json.ends_with(r#""total":3}"#));
 
-    let timeout = recording.step(5, None, None, 0).unwrap();
+    let timeout = trace.step(5, None, None, 0).unwrap();
     assert_eq!((timeout.kind, &*timeout.now), (Cause::Timers, "2024-01-01T00:00:11Z"));
     assert_eq!(timeout.turns[0].key.as_deref(), Some(r#"{"k":"b"}"#));
-    assert_eq!(recording.step(7, None, None, 0).unwrap().kind, Cause::End);
-    assert_eq!(recording.step(8, None, None, 0).unwrap_err(), "there is no step 8: the run has 8, from 0");
+    assert_eq!(trace.step(7, None, None, 0).unwrap().kind, Cause::End);
+    assert_eq!(trace.step(8, None, None, 0).unwrap_err(), "there is no step 8: the run has 8, from 0");
 }
 
 #[test]
@@ -57,10 +57,10 @@ output out = es | by .k | Sum(rates)";
         expected.push((step, if n == 0 { String::new() } else { format!("total={} factor={factor}", totals[key]) }));
     }
     let session = debug(program, &events.join(","));
-    let recording = session.recording();
+    let trace = session.trace();
     for at in (0..400).map(|turn| (expected.len() - 1 + turn * 977) % expected.len()) {
         let (step, variables_after) = &expected[at];
-        let turn = recording.step(*step, Some(node(&recording, "out.Sum")), None, 0).unwrap().turns.remove(0);
+        let turn = trace.step(*step, Some(node(&trace, "out.Sum")), None, 0).unwrap().turns.remove(0);
         assert_eq!(variables(&turn.after), *variables_after, "step {step}");
     }
 }
@@ -68,9 +68,9 @@ output out = es | by .k | Sum(rates)";
 #[test]
 fn it_breaks_on_a_state_a_key_and_an_output_in_both_directions() {
     let session = debug(THREE, "0 a 1, 1 b 1, 2 a 1, 3 a 0, 4 a 1, 20 c 1");
-    let recording = session.recording();
+    let trace = session.trace();
     let stops = |breakpoint: Breakpoint, backwards| {
-        let next = |from| recording.seek(from, backwards, std::slice::from_ref(&breakpoint)).unwrap().step;
+        let next = |from| trace.seek(from, backwards, std::slice::from_ref(&breakpoint)).unwrap().step;
         std::iter::successors(next(None), |&step| next(Some(step))).collect::<Vec<_>>()
     };
     let text = |text: &str| Some(text.to_owned());
@@ -78,7 +78,7 @@ fn it_breaks_on_a_state_a_key_and_an_output_in_both_directions() {
     assert_eq!(stops(Breakpoint { state: text("done"), ..Breakpoint::default() }, true), [5, 4]);
     assert_eq!(stops(Breakpoint { key: text("a"), ..Breakpoint::default() }, false), [0, 2, 3, 4]);
     assert_eq!(stops(Breakpoint { key: text(r#"{"k":"b"}"#), ..Breakpoint::default() }, false), [1, 5]);
-    let alerts = Some(stream(&recording, "alerts"));
+    let alerts = Some(stream(&trace, "alerts"));
     assert_eq!(stops(Breakpoint { stream: alerts, ..Breakpoint::default() }, false), [4]);
     assert_eq!(stops(Breakpoint { stream: alerts, key: text("b"), ..Breakpoint::default() }, false), [0; 0]);
 }
@@ -86,7 +86,7 @@ fn it_breaks_on_a_state_a_key_and_an_output_in_both_directions() {
 #[test]
 fn it_says_why_a_key_gave_nothing() {
     let session = debug(THREE, "0 a 1, 1 b 1, 2 a 1, 3 z 0, 4 a 1, 5 broken true");
-    let verdict = |key| session.recording().why(key).verdict;
+    let verdict = |key| session.trace().why(key).verdict;
     assert_eq!(verdict("a"), "It gave 1 event on `alerts`.");
     assert_eq!(
         verdict("b"),
@@ -110,8 +110,8 @@ fn a_pattern_shows_the_guards_of_its_steps_and_none_of_its_own() {
 }
 output out = es | by .k | Rise()";
     let session = debug(program, "0 a 2, 1 a 30");
-    let recording = session.recording();
-    let turn = recording.step(1, Some(node(&recording, "out.Rise")), None, 0).unwrap().turns.remove(0);
+    let trace = session.trace();
+    let turn = trace.step(1, Some(node(&trace, "out.Rise")), None, 0).unwrap().turns.remove(0);
     let mut compared: Vec<_> =
         turn.tried.iter().flat_map(|it| &it.comparisons).map(|it| (it.line, &*it.text)).collect();
     compared.sort_unstable();

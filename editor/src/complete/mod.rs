@@ -5,7 +5,7 @@ mod site;
 
 use serde::Serialize;
 use tappet_events::Type;
-use tappet_language::survey::{Depth, Kind, Meaning, signature};
+use tappet_language::survey::{Depth, Kind, Meaning, makes_stream, signature};
 use tappet_language::syntax::ast::{Expr, ExprKind, Item, ItemKind, ParameterKind, TypeKind};
 use tappet_language::syntax::node::Node;
 
@@ -13,7 +13,7 @@ use self::repair::{PROBE, repaired};
 use self::site::Site;
 use crate::outline::takes_stream;
 use crate::position::{Positions, word_around};
-use crate::program::{Program, makes_stream, shortened};
+use crate::program::{Program, shortened};
 use crate::{Document, Refusal, graph, hover, machines, palette, reference, scope};
 
 /// The most variables that are offered, the innermost first. Finding the type of each can take a search.

@@ -2,7 +2,7 @@
 //!
 //! A stream that a second step is to read needs a name, so the pipe that makes it is moved into a `let`.
 
-use tappet_language::survey::{Kind, signature};
+use tappet_language::survey::{Kind, makes_stream, signature};
 use tappet_language::syntax::ast::{Expr, ExprKind, Item, ItemKind, Outputs};
 use tappet_language::syntax::node::Node;
 
@@ -12,7 +12,6 @@ use super::splices::{Piece, indent_at};
 use super::{Done, Editor, NewOperator, filled};
 use crate::outline::{Form, Step, StreamRef, takes_stream};
 use crate::position::line_start;
-use crate::program::makes_stream;
 use crate::{Refusal, scope};
 
 impl<'a> Editor<'_, 'a> {

@@ -48,8 +48,7 @@ fn the_grammar_has_every_keyword_and_type_and_no_other() {
 
 #[test]
 fn everything_built_in_or_in_the_library_has_a_sentence() {
-    let for_the_library = ["required", "timer_step"];
-    for name in built_in_names().filter(|name| !for_the_library.contains(name)) {
+    for name in built_in_names() {
         assert!(reference::find(&["function", "method", "operator"], name).is_some(), "{name}");
     }
     for text in ["let a = §", "input a: §", "machine _M() { after § }"] {

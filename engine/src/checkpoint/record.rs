@@ -5,13 +5,14 @@ use std::io::{self, Read, Write};
 use rkyv::rancor::Error as RkyvError;
 use rkyv::util::AlignedVec;
 use rkyv::{Archive, Deserialize, Serialize};
+use tappet_events::wait::{park_until, thread_waker};
 use tappet_events::{Position, RejectKind, Source, Step, wire};
 use tappet_language::ir::Input;
 use tappet_operators::memory::Shape;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Digest, Recipe};
-use crate::sequencer::{Next, Sequencer, park_until, thread_waker};
+use crate::sequencer::{Next, Sequencer};
 use crate::{Options, Report, RunError, Snapshot};
 
 const MAGIC: &[u8; 4] = b"TPCK";

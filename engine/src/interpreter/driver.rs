@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use tappet_events::wait::{park_until, thread_waker};
 use tappet_events::{Encoder, EventRef, Reject, Rows, Step, Value};
 
 use super::saved;
@@ -9,7 +10,7 @@ use super::steps::{Entry, Interpreter};
 use crate::batch::{Batch, Ending};
 use crate::checkpoint::Checkpointer;
 use crate::outlet::{Delivery, Outlet, merge_rejects};
-use crate::sequencer::{Feed, Next, park_until, thread_waker};
+use crate::sequencer::{Feed, Next};
 use crate::{Executable, Job, Report, RunError, Snapshot};
 
 /// The most events and faults that wait to be written. Timers can give any number in one batch.

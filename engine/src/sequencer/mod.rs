@@ -23,9 +23,7 @@ mod tests;
 mod tracker;
 
 use std::cmp::Ordering;
-use std::sync::Arc;
-use std::task::{Wake, Waker};
-use std::thread::{self, Thread};
+use std::task::Waker;
 use std::time::{Instant, SystemTime};
 
 use tappet_events::time::{SECOND, time_text};
@@ -67,26 +65,6 @@ type Clock = Box<dyn Fn() -> Moment + Send>;
 fn system_clock() -> Moment {
     let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     Moment { instant: Instant::now(), wall: since_1970.as_nanos().try_into().unwrap_or(i64::MAX - 1) }
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
-/// A waker that ends this thread's [`park_until`].
-pub fn thread_waker() -> Waker {
-    Waker::from(Arc::new(Unpark(thread::current())))
-}
-
-pub fn park_until(until: Option<Instant>) {
-    match until {
-        Some(until) => thread::park_timeout(until.saturating_duration_since(Instant::now())),
-        None => thread::park(),
-    }
 }
 
 /// The time to which the clock runs on after `last`, and the length of its ticks.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tappet_events::Type;
 
-use super::names::{Kind, signature};
+use super::names::{Kind, makes_stream, signature};
 use super::scope::{Binding, Closure, ClosureBody, Scope};
 use super::types::{describe, fits};
 use super::{Checked, Checker, Reported, all, builtin};
@@ -58,10 +58,6 @@ pub struct Matched<'a> {
     pub item: &'a Item,
     pub arguments: Vec<Option<Argument<'a>>>,
     pub span: Span,
-}
-
-pub fn makes_stream(item: &Item) -> bool {
-    matches!(item.kind, ItemKind::Machine(_) | ItemKind::Pattern(_) | ItemKind::Operator(_))
 }
 
 /// For each parameter, the index of its argument.

@@ -29,6 +29,11 @@ impl<'a> Checker<'a> {
         })
     }
 
+    /// Whether instances are freed at the end of each period.
+    pub(super) fn has_context(&self) -> bool {
+        self.contexts().next().is_some()
+    }
+
     /// What a new input's name stands for. One that the key does not fit, such as a table, has no key.
     pub(super) fn with_context_key(&mut self, input: StreamId) -> StreamId {
         let Some((_, key, _)) = self.contexts().next() else { return input };

@@ -6,7 +6,7 @@ use super::code::NodeCode;
 use super::names::{is_broken, signature};
 use super::scope::{Binding, Scope};
 use super::types::{self, describe};
-use super::{Checked, Checker, Reported, build};
+use super::{BUILT_IN_TYPES, Checked, Checker, Reported, build};
 use crate::Diagnostic;
 use crate::diagnostic::listed;
 use crate::ir::{self, Expr};
@@ -74,6 +74,12 @@ impl<'a> Checker<'a> {
 
     /// Checks what can be seen from the way that a declaration is written.
     fn check_form(&mut self, item: &'a Item) -> Checked<()> {
+        if let ItemKind::Event(ast::Event { name, .. }) = &item.kind
+            && BUILT_IN_TYPES.contains(&name.text.as_str())
+        {
+            let error = Diagnostic::error(format!("`{}` is a built-in type", name.text)).at(name.span);
+            return self.fail(error.hint("start the event's name with a capital letter"));
+        }
         let Some(signature) = signature(item) else { return Ok(()) };
         match &item.kind {
             ItemKind::Summary(_) => self.library_only(signature.name.span, "declare a summary")?,

@@ -43,7 +43,7 @@ use typed_arena::Arena;
 pub use self::builtin::names as built_in_names;
 use self::code::NodeCode;
 use self::names::Namespace;
-pub use self::names::{Kind, declared, signature};
+pub use self::names::{Kind, declared, makes_stream, signature};
 pub use self::resolve::BUILT_IN as BUILT_IN_TYPES;
 use self::scope::Binding;
 pub use self::types::{is_never, with_time};

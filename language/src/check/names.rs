@@ -45,6 +45,10 @@ pub fn declared(item: &Item) -> Option<(&Name, &'static [Kind])> {
     }
 }
 
+pub fn makes_stream(item: &Item) -> bool {
+    matches!(item.kind, ItemKind::Machine(_) | ItemKind::Pattern(_) | ItemKind::Operator(_))
+}
+
 pub fn is_broken(item: &Item) -> bool {
     matches!(item.kind, ItemKind::Broken(_))
 }

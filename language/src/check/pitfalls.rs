@@ -10,6 +10,7 @@ use super::types::{is_never, is_unit};
 use super::{Checked, Checker, build, builtin, inspect};
 use crate::Diagnostic;
 use crate::ir::{Expr, Node};
+use crate::pattern::Count;
 use crate::source::Span;
 use crate::syntax::ast::{self, ExprKind, Item, ItemKind, TextPart};
 
@@ -26,6 +27,18 @@ impl<'a> Checker<'a> {
                 .at(written)
                 .note("a file's events then all come at one instant, as the rows of a table do")
                 .hint("declare `time: time from \"its column\"`, or mark the input `live` to stamp it on arrival");
+            self.warn(warning);
+        }
+    }
+
+    /// A match's last event may start the next. If one event is enough for a match, it then comes again alone.
+    pub(super) fn warn_of_lone_last_event(&mut self, pattern: &ast::Pattern, counts: &[Count]) {
+        let ([first, later @ ..], [step, ..]) = (counts, &pattern.steps[..]) else { return };
+        if first.least == 1 && first.can_be_several() && later.iter().all(|it| it.least == 0) && !pattern.overlapping {
+            let warning = Diagnostic::warning("the last event of a match will match again by itself")
+                .at(step.span)
+                .note("it may start the next match, and one event is enough for this pattern")
+                .hint("ask for two or more with `{2,}`, or use `session(gap, …)` to have each event in one group");
             self.warn(warning);
         }
     }

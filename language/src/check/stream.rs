@@ -2,12 +2,12 @@
 
 use tappet_events::{Field, Type};
 
-use super::call::{Argument, Callee, Matched, Source, arrange, makes_stream};
+use super::call::{Argument, Callee, Matched, Source, arrange};
 use super::code::{NodeCode, Site};
 use super::convert::mismatch;
 use super::function::placeholder;
 use super::layers::Layers;
-use super::names::Kind;
+use super::names::{Kind, makes_stream};
 use super::scope::{Binding, ClosureBody, Scope};
 use super::types::{self, describe, fits, is_record, unify, with_time};
 use super::{Checked, Checker, Reported, all, build, inspect};

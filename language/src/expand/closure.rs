@@ -1,9 +1,10 @@
 //! Calls of a function that was given as an argument.
 
 use super::Expander;
-use super::printed::{Level, Printed};
+use super::printed::Printed;
 use super::scope::{DOT, Deferred, Meaning, Scope, Words, words};
 use crate::check::Kind;
+use crate::syntax::Precedence;
 use crate::syntax::ast::{Call, Expr, ExprKind};
 use crate::syntax::node::Node;
 
@@ -70,7 +71,7 @@ impl<'a> Expander<'a> {
             locals.push(Printed::atom(local));
         }
         let body = self.body_with(function, locals);
-        let body = self.substituted(body).at_least(Level::Pipe);
+        let body = self.substituted(body).at_least(Precedence::Pipe);
         self.pending.push(format!("fn {name}({}) {{ {body} }}", declared.join(", ")));
         Printed::atom(format!("{name}({listed})"))
     }

@@ -1,10 +1,11 @@
 //! Rewrites statements, expressions and types: each name becomes what its scope says.
 
 use super::Expander;
-use super::printed::{Edit, Level, Printed, between};
+use super::printed::{Edit, Printed, between};
 use super::scope::{DOT, Meaning, Scope};
 use crate::check::Kind;
 use crate::source::Span;
+use crate::syntax::Precedence;
 use crate::syntax::ast::*;
 use crate::syntax::node::Node;
 
@@ -21,13 +22,13 @@ impl<'a> Expander<'a> {
     pub(super) fn node(&mut self, node: Node<'a>, scope: &mut Scope<'a>) -> Vec<Edit> {
         let mut edits = Vec::new();
         let declared = match node {
-            Node::Expr(expr) => return vec![self.operand(expr, Level::Pipe, scope)],
+            Node::Expr(expr) => return vec![self.operand(expr, Precedence::Pipe, scope)],
             Node::Type(ty) => return self.ty(ty, scope),
             Node::Block(_) => return self.children(node, &mut scope.clone()),
             Node::Transition(transition) => return self.transition(transition, scope),
             Node::Stmt(Stmt { kind: StmtKind::For { item, value, collection, body }, .. }) => {
                 let mut inner = scope.clone();
-                edits.push(self.operand(collection, Level::Or, scope));
+                edits.push(self.operand(collection, Precedence::Or, scope));
                 edits.extend([item].into_iter().chain(value).map(|name| self.local(name, &mut inner)));
                 edits.extend(self.node(Node::Block(body), &mut inner));
                 return edits;
@@ -53,10 +54,10 @@ impl<'a> Expander<'a> {
     fn transition(&mut self, transition: &'a Transition, scope: &mut Scope<'a>) -> Vec<Edit> {
         let mut edits = match &transition.trigger {
             Trigger::On(stream) => vec![(stream.span, self.name(stream, scope).text)],
-            Trigger::After(when) | Trigger::At(when) => vec![self.operand(when, Level::Or, scope)],
+            Trigger::After(when) | Trigger::At(when) => vec![self.operand(when, Precedence::Or, scope)],
             Trigger::End | Trigger::Immediate => Vec::new(),
         };
-        edits.extend(transition.guard.iter().map(|guard| self.operand(guard, Level::Or, scope)));
+        edits.extend(transition.guard.iter().map(|guard| self.operand(guard, Precedence::Or, scope)));
         edits.extend(transition.action.iter().flat_map(|action| self.node(Node::Block(action), scope)));
         edits
     }
@@ -73,8 +74,8 @@ impl<'a> Expander<'a> {
     }
 
     /// The edit for an expression in a place that binds as tightly as `least`.
-    pub(super) fn operand(&mut self, expr: &'a Expr, least: Level, scope: &Scope<'a>) -> Edit {
-        (expr.span, self.expr(expr, scope).at_least(least.min(Level::of(expr))))
+    pub(super) fn operand(&mut self, expr: &'a Expr, least: Precedence, scope: &Scope<'a>) -> Edit {
+        (expr.span, self.expr(expr, scope).at_least(least.min(Precedence::of(expr))))
     }
 
     /// An expression that may be a function of the event, with a leading dot of its own.
@@ -97,20 +98,23 @@ impl<'a> Expander<'a> {
             }
             ExprKind::Field(base, name) => vec![self.receiver(base, name, scope)],
             ExprKind::Index(base, position) => {
-                vec![self.operand(base, Level::Postfix, scope), self.operand(position, Level::Lines, scope)]
+                vec![self.operand(base, Precedence::Postfix, scope), self.operand(position, Precedence::Lines, scope)]
             }
             ExprKind::By(stream, key) => {
                 // A key that turned into a bare field would take that field's name.
                 let is_applied = matches!(&key.kind, ExprKind::Call(call) if scope.function(&call.name.text).is_some());
-                let written =
-                    self.argument(key, scope).at_least(if is_applied { Level::Enclosed } else { Level::Open });
-                vec![self.operand(stream, Level::Pipe, scope), (key.span, written)]
+                let written = self.argument(key, scope).at_least(if is_applied {
+                    Precedence::Enclosed
+                } else {
+                    Precedence::Open
+                });
+                vec![self.operand(stream, Precedence::Pipe, scope), (key.span, written)]
             }
-            ExprKind::Parenthesized(inner) => vec![self.operand(inner, Level::Lines, scope)],
-            ExprKind::Negate(operand) => vec![self.operand(operand, Level::Sign, scope)],
-            ExprKind::Not(operand) => vec![self.operand(operand, Level::Not, scope)],
+            ExprKind::Parenthesized(inner) => vec![self.operand(inner, Precedence::Lines, scope)],
+            ExprKind::Negate(operand) => vec![self.operand(operand, Precedence::Sign, scope)],
+            ExprKind::Not(operand) => vec![self.operand(operand, Precedence::Not, scope)],
             ExprKind::Binary(operator, left, right) => {
-                let (left_least, _, right_least) = Level::around(*operator);
+                let (left_least, _, right_least) = Precedence::around(*operator);
                 vec![self.operand(left, left_least, scope), self.operand(right, right_least, scope)]
             }
             ExprKind::Record(entries) => entries.iter().map(|entry| self.entry(entry, entries, scope)).collect(),
@@ -118,12 +122,12 @@ impl<'a> Expander<'a> {
             ExprKind::Lambda(parameters, body) => {
                 let mut inner = scope.clone();
                 let mut edits: Vec<_> = parameters.iter().map(|name| self.local(name, &mut inner)).collect();
-                edits.push(self.operand(body, Level::Open, &inner));
+                edits.push(self.operand(body, Precedence::Open, &inner));
                 edits
             }
             _ => self.children(Node::Expr(expr), &mut scope.clone()),
         };
-        Printed { text: self.spliced(expr.span, edits), level: Level::of(expr) }
+        Printed { text: self.spliced(expr.span, edits), precedence: Precedence::of(expr) }
     }
 
     fn name(&mut self, name: &'a Name, scope: &Scope<'a>) -> Printed {
@@ -148,7 +152,7 @@ impl<'a> Expander<'a> {
 
     /// The edit for all that comes before a field's or a method's name. A leading dot is both event and dot.
     fn receiver(&mut self, base: &'a Expr, name: &Name, scope: &Scope<'a>) -> Edit {
-        let (span, text) = self.operand(base, Level::Postfix, scope);
+        let (span, text) = self.operand(base, Precedence::Postfix, scope);
         match (&base.kind, text == DOT) {
             (_, true) => (Span { end: name.span.start, ..span }, text),
             (ExprKind::Dot, false) => (Span { end: name.span.start, ..span }, text + DOT),
@@ -170,14 +174,14 @@ impl<'a> Expander<'a> {
         let mut edits = vec![(call.name.span, callee)];
         edits.extend(first.map(|first| match is_method {
             true => self.receiver(first, &call.name, scope),
-            false => (first.span, self.argument(first, scope).at_least(Level::Pipe)),
+            false => (first.span, self.argument(first, scope).at_least(Precedence::Pipe)),
         }));
         edits.extend(call.arguments.iter().map(|it| (it.value.span, self.argument(&it.value, scope).text)));
-        Printed { text: self.spliced(whole.span, edits), level: Level::of(whole) }
+        Printed { text: self.spliced(whole.span, edits), precedence: Precedence::of(whole) }
     }
 
     pub(super) fn entry(&mut self, entry: &'a Entry, all: &'a [Entry], scope: &Scope<'a>) -> Edit {
-        let (span, text) = self.operand(entry.value(), Level::Lines, scope);
+        let (span, text) = self.operand(entry.value(), Precedence::Lines, scope);
         match entry {
             Entry::Bare(Expr { kind: ExprKind::Name(name), .. }) if text != name.text => {
                 (span, format!("{}: {text}", name.text))
@@ -208,7 +212,7 @@ impl<'a> Expander<'a> {
         let mut edits = Vec::new();
         for (condition, block) in branches {
             let mut inner = scope.clone();
-            edits.push(self.operand(&condition.value, Level::Or, scope));
+            edits.push(self.operand(&condition.value, Precedence::Or, scope));
             edits.extend(condition.binding.iter().map(|name| self.local(name, &mut inner)));
             edits.extend(self.node(Node::Block(block), &mut inner));
         }

@@ -1,13 +1,14 @@
 //! The new file: the program's text, with each declaration rewritten where it stands.
 
 use super::Expander;
-use super::printed::{Edit, Level, comment_above, splice, start_of, with_comment};
+use super::printed::{Edit, comment_above, splice, start_of, with_comment};
 use super::scope::{Meaning, Scope};
 use super::uses::is_expanded;
 use crate::Diagnostic;
 use crate::check::declared;
 use crate::limits::FILE_BYTES_MAX;
 use crate::source::Span;
+use crate::syntax::Precedence;
 use crate::syntax::ast::*;
 use crate::syntax::node::Node;
 
@@ -91,7 +92,7 @@ impl<'a> Expander<'a> {
     fn parameters(&mut self, signature: &'a Signature, scope: &mut Scope<'a>) -> Vec<Edit> {
         let mut edits = Vec::new();
         for Parameter { name, kind, default, .. } in &signature.parameters {
-            edits.extend(default.iter().map(|value| self.operand(value, Level::Lines, scope)));
+            edits.extend(default.iter().map(|value| self.operand(value, Precedence::Lines, scope)));
             if let ParameterKind::Typed(ty) = kind {
                 edits.extend(self.ty(ty, scope));
             }
@@ -104,12 +105,12 @@ impl<'a> Expander<'a> {
 
     fn pattern(&mut self, pattern: &'a Pattern, scope: &mut Scope<'a>) -> Vec<Edit> {
         let mut edits = [self.parameters(&pattern.signature, scope), self.outputs(&pattern.outputs, scope)].concat();
-        edits.push(self.operand(&pattern.within, Level::Pipe, scope));
+        edits.push(self.operand(&pattern.within, Precedence::Pipe, scope));
         for step in &pattern.steps {
             let counts = step.repeat.iter().flat_map(Repeat::counts);
-            edits.extend(counts.map(|count| self.operand(count, Level::Pipe, scope)));
+            edits.extend(counts.map(|count| self.operand(count, Precedence::Pipe, scope)));
             edits.extend(step.name.iter().map(|name| self.local(name, scope)));
-            edits.extend(step.guard.iter().map(|guard| self.operand(guard, Level::Pipe, scope)));
+            edits.extend(step.guard.iter().map(|guard| self.operand(guard, Precedence::Pipe, scope)));
         }
         edits.extend(self.children(Node::Block(&pattern.action), scope));
         edits
@@ -121,7 +122,7 @@ impl<'a> Expander<'a> {
             TestAction::Send(_, entries) | TestAction::Expect(_, entries) => {
                 entries.iter().map(|entry| self.entry(entry, entries, &scope)).collect()
             }
-            TestAction::Wait(span) => vec![self.operand(span, Level::Pipe, &scope)],
+            TestAction::Wait(span) => vec![self.operand(span, Precedence::Pipe, &scope)],
             TestAction::End | TestAction::ExpectNothing => Vec::new(),
         }
     }

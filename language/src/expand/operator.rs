@@ -1,10 +1,11 @@
 //! An operator's pipe takes the place of each call.
 
 use super::Expander;
-use super::printed::{Level, Printed, with_stages_on_lines};
+use super::printed::{Printed, with_stages_on_lines};
 use super::scope::{Deferred, Meaning, Scope};
 use super::uses::Site;
 use crate::check::Kind;
+use crate::syntax::Precedence;
 use crate::syntax::ast::*;
 use crate::syntax::node::Node;
 
@@ -32,7 +33,7 @@ impl<'a> Expander<'a> {
     /// An operator's body, with each stage on a line of its own if the call was.
     fn pipe(&mut self, body: &'a Expr, is_split: bool, scope: &Scope<'a>) -> Printed {
         let mut printed = self.expr(body, scope);
-        if is_split && printed.level == Level::Pipe {
+        if is_split && printed.precedence == Precedence::Pipe {
             printed.text = with_stages_on_lines(&printed.text);
         }
         printed
@@ -61,7 +62,7 @@ impl<'a> Expander<'a> {
             return printed;
         }
         let name = self.names.fresh(Kind::Value, &format!("{}_{}", site.signature.name.text, parameter.name.text));
-        self.pending.push(format!("let {name}{annotation} = {}", printed.portable().at_least(Level::Pipe)));
+        self.pending.push(format!("let {name}{annotation} = {}", printed.portable().at_least(Precedence::Pipe)));
         Printed::atom(name)
     }
 }

@@ -1,10 +1,11 @@
 //! Puts machines in place of patterns, in a program that is one file and has no operators.
 
 use super::names::Names;
-use super::printed::{Level, splice, with_comment};
+use super::printed::{splice, with_comment};
 use crate::Analysis;
 use crate::check::Kind;
 use crate::source::Span;
+use crate::syntax::Precedence;
 use crate::syntax::ast::{Entry, Expr, ExprKind, ItemKind, Member, MemberKind};
 use crate::syntax::node::Node;
 use crate::syntax::parse;
@@ -48,7 +49,7 @@ fn without_spare_parentheses(machine: &str) -> String {
         for (operand, least) in operands(node) {
             // A literal in parentheses is not checked against the type that is wanted.
             if let ExprKind::Parenthesized(inner) = &operand.kind
-                && Level::of(inner) >= least
+                && Precedence::of(inner) >= least
                 && !matches!(inner.kind, ExprKind::Record(_) | ExprKind::List(_) | ExprKind::Dot)
                 && !machine[operand.span.range()].contains(['\n', '\r'])
             {
@@ -62,19 +63,21 @@ fn without_spare_parentheses(machine: &str) -> String {
 }
 
 /// The expressions directly in `node` that can do without parentheses, if they hold together this tightly.
-fn operands(node: Node<'_>) -> Vec<(&Expr, Level)> {
+fn operands(node: Node<'_>) -> Vec<(&Expr, Precedence)> {
     match node {
-        Node::Member(Member { kind: MemberKind::Let(it), .. }) => vec![(&it.value, Level::Open)],
-        Node::Transition(transition) => transition.guard.iter().map(|guard| (guard, Level::Or)).collect(),
+        Node::Member(Member { kind: MemberKind::Let(it), .. }) => vec![(&it.value, Precedence::Open)],
+        Node::Transition(transition) => transition.guard.iter().map(|guard| (guard, Precedence::Or)).collect(),
         Node::Expr(expr) => match &expr.kind {
             ExprKind::Binary(operator, left, right) => {
-                let (left_least, _, right_least) = Level::around(*operator);
+                let (left_least, _, right_least) = Precedence::around(*operator);
                 vec![(left, left_least), (right, right_least)]
             }
-            ExprKind::If(branches, _) => branches.iter().map(|(condition, _)| (&condition.value, Level::Or)).collect(),
+            ExprKind::If(branches, _) => {
+                branches.iter().map(|(condition, _)| (&condition.value, Precedence::Or)).collect()
+            }
             ExprKind::Record(entries) => {
                 let named = entries.iter().filter(|entry| matches!(entry, Entry::Named(..)));
-                named.map(|entry| (entry.value(), Level::Open)).collect()
+                named.map(|entry| (entry.value(), Precedence::Open)).collect()
             }
             _ => Vec::new(),
         },

@@ -6,84 +6,35 @@ use super::Expander;
 use crate::limits::FILE_BYTES_MAX;
 use crate::load::Unit;
 use crate::source::Span;
-use crate::syntax::ast::{BinaryOp, Expr, ExprKind};
+use crate::syntax::Precedence;
 use crate::syntax::lexer::tokenize;
 
 /// Text to put in place of a span.
 pub type Edit = (Span, String);
 
-/// How tightly an expression holds together, loosest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    /// It has a line break that would end a statement.
-    Lines,
-    Pipe,
-    /// A lambda or an `if`.
-    Open,
-    Or,
-    And,
-    Not,
-    Comparison,
-    Coalesce,
-    Sum,
-    Product,
-    Sign,
-    Postfix,
-    /// No expression is this tight without parentheses.
-    Enclosed,
-}
-
-impl Level {
-    pub fn of(expr: &Expr) -> Level {
-        match &expr.kind {
-            ExprKind::Pipe(..) | ExprKind::By(..) => Level::Pipe,
-            ExprKind::Lambda(..) | ExprKind::If(..) => Level::Open,
-            ExprKind::Binary(operator, ..) => Level::around(*operator).1,
-            ExprKind::Not(_) => Level::Not,
-            ExprKind::Negate(_) | ExprKind::Int(..0) | ExprKind::Duration(..0) => Level::Sign,
-            ExprKind::Float(number) if number.is_sign_negative() => Level::Sign,
-            _ => Level::Postfix,
-        }
-    }
-
-    /// The least level of the left operand, the operation's own, and the least of the right operand.
-    pub fn around(operator: BinaryOp) -> (Level, Level, Level) {
-        use Level::*;
-        match operator {
-            BinaryOp::Or => (Or, Or, And),
-            BinaryOp::And => (And, And, Not),
-            BinaryOp::Coalesce => (Sum, Coalesce, Coalesce),
-            BinaryOp::Add | BinaryOp::Subtract => (Sum, Sum, Product),
-            BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::FloorDivide | BinaryOp::Modulo => {
-                (Product, Product, Sign)
-            }
-            _ => (Coalesce, Comparison, Coalesce),
-        }
-    }
-}
-
 #[derive(Clone)]
 pub struct Printed {
     pub text: String,
-    pub level: Level,
+    pub precedence: Precedence,
 }
 
 impl Printed {
     pub fn atom(text: impl Into<String>) -> Printed {
-        Printed { text: text.into(), level: Level::Postfix }
+        Printed { text: text.into(), precedence: Precedence::Postfix }
     }
 
     /// Makes it safe to move from an argument list to where line breaks matter.
     pub fn portable(mut self) -> Printed {
-        let is_bracketed = self.level == Level::Postfix && !self.text.lines().any(|it| it.trim().starts_with('.'));
-        if self.text.contains(['\n', '\r']) && !is_bracketed && self.level != Level::Pipe {
-            self.level = Level::Lines;
+        let is_bracketed =
+            self.precedence == Precedence::Postfix && !self.text.lines().any(|it| it.trim().starts_with('.'));
+        if self.text.contains(['\n', '\r']) && !is_bracketed && self.precedence != Precedence::Pipe {
+            self.precedence = Precedence::Lines;
         }
         self
     }
 
-    pub fn at_least(self, least: Level) -> String {
-        if self.level < least { format!("({})", self.text) } else { self.text }
+    pub fn at_least(self, least: Precedence) -> String {
+        if self.precedence < least { format!("({})", self.text) } else { self.text }
     }
 }
 

@@ -3,12 +3,13 @@
 use super::Expander;
 use super::event_types::is_library_only;
 use super::names::capitalised;
-use super::printed::{Edit, Level, Printed, between, comment_above, start_of};
+use super::printed::{Edit, Printed, between, comment_above, start_of};
 use super::scope::{Deferred, Meaning, Scope, words};
 use super::uses::Site;
 use crate::check::{Kind, declared};
 use crate::ir;
 use crate::source::Span;
+use crate::syntax::Precedence;
 use crate::syntax::ast::*;
 use crate::syntax::node::Node;
 
@@ -61,7 +62,7 @@ impl<'a> Expander<'a> {
             None => Printed::atom(call),
             Some((span, first)) => {
                 let text = self.spliced(site.whole.span, vec![(span, first.text), (site.call.span, call)]);
-                Printed { text, level: Level::Pipe }
+                Printed { text, precedence: Precedence::Pipe }
             }
         }
     }
@@ -120,7 +121,7 @@ impl<'a> Expander<'a> {
             (ParameterKind::Summary, ExprKind::Call(call)) if self.sources.in_library(site.item.span) => {
                 format!("{{ {}: {} }}", call.name.text, printed.text)
             }
-            _ => printed.portable().at_least(Level::Pipe),
+            _ => printed.portable().at_least(Precedence::Pipe),
         };
         format!("let {}{annotation} = {text}\n", self.local(&parameter.name, inner).1)
     }

@@ -11,7 +11,7 @@ mod roles;
 mod wrap;
 
 use self::pieces::Piece;
-use crate::limits::FILE_BYTES_MAX;
+use crate::source::check_length;
 use crate::{Diagnostic, Diagnostics, SourceFile, syntax};
 
 /// The widest line, in characters, unless one token or a comment makes it wider.
@@ -23,10 +23,7 @@ const COLUMNS_MAX: usize = 120;
 pub fn format(source: &SourceFile) -> Result<String, Diagnostics> {
     crate::on_large_stack(|| {
         let refuse = |errors| Diagnostics::new(errors, vec![source.clone()]);
-        if source.text.len() > FILE_BYTES_MAX {
-            let error = Diagnostic::error(format!("`{}` is too long to be a program", source.name));
-            return Err(refuse(vec![error.note(format!("the limit is {FILE_BYTES_MAX} bytes"))]));
-        }
+        check_length(&source.name, source.text.len()).map_err(|cause| refuse(vec![Diagnostic::error(cause)]))?;
         let mut read = Reading::of(&source.text).map_err(refuse)?;
         let formatted = read.lay_out();
         if !Reading::of(&formatted).is_ok_and(|again| again.means_the_same_as(&read)) {

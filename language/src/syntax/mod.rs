@@ -4,5 +4,7 @@ pub mod ast;
 pub mod lexer;
 pub mod node;
 mod parser;
+mod precedence;
 
 pub use parser::parse;
+pub(crate) use precedence::Precedence;

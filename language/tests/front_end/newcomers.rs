@@ -34,6 +34,35 @@ fn an_input_without_a_time_draws_a_warning_only_where_the_clock_matters() {
 }
 
 #[test]
+fn a_pattern_that_would_report_an_event_twice_draws_a_warning() {
+    let warning = "Warning: the last event of a match will match again by itself";
+    let cases = [
+        ("{ all: row+", warning),
+        ("strict { all: row{1,3}", warning),
+        ("{ all: row+; not row if row.name == \"stop\"", warning),
+        ("overlapping { all: row+", ""),
+        ("{ all: row{2,}", ""),
+        ("{ all: row{1}", ""),
+        ("{ all: row+; last: row if row.name == \"stop\"", ""),
+    ];
+    let head = "output out = rows | Run()\npattern Run(row: { name: text }) within 1m";
+    expect(&cases, |steps| format!("{INPUT}{head} {steps}; emit {{ count: all.len() }} }}"));
+}
+
+#[test]
+fn an_event_cannot_have_the_name_of_a_built_in_type() {
+    let cases = [("map", "Error: `map` is a built-in type"), ("text", "Error: `text` is a built-in type"), ("Map", "")];
+    expect(&cases, |name| format!("event {name} {{ n: int }}"));
+}
+
+#[test]
+fn a_context_frees_instances_so_they_need_no_done() {
+    let machine = "machine Count(row: { name: text }) { var n = 0; on row { n += 1; emit { n } } }";
+    let cases = [("", "Warning: `Count` never reaches `done`"), ("context by .name per 1h", "")];
+    expect(&cases, |context| format!("{INPUT}{machine}\noutput out = rows | by .name | Count()\n{context}"));
+}
+
+#[test]
 fn pipes() {
     let cases = [
         (r#"filter(matches(.name, "^a{3}$"))"#, "Error: in double quotes, braces make a hole"),

@@ -4,6 +4,7 @@ mod deserializer;
 mod error;
 mod exchange;
 mod options;
+mod reject;
 mod results;
 mod serializer;
 
@@ -15,12 +16,12 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 use tappet_engine::Executable;
-pub use tappet_events::RejectKind;
 
 pub use self::error::RunError;
 use self::exchange::Exchange;
 pub use self::options::RunOptions;
-pub use self::results::{Output, Reject, Results};
+pub use self::reject::{Reject, RejectKind};
+pub use self::results::{Output, Results};
 pub(crate) use self::serializer::EventWriter;
 use crate::function::{panic_text, time_ns};
 

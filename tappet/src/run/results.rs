@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use tappet_engine::Executable;
-use tappet_events::{RejectKind, Type, Value, json, wire};
+use tappet_events::{Type, Value, json, wire};
 
 use super::deserializer::Typed;
-use super::{RunError, error};
+use super::{Reject, RunError, error};
 
 /// What a run has given since its results were last taken.
 #[derive(Clone)]
@@ -84,38 +84,5 @@ impl fmt::Display for Output {
 impl fmt::Debug for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {self}", self.name())
-    }
-}
-
-/// An event or timer that the run left out. It displays its place and cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reject(tappet_events::Reject);
-
-impl Reject {
-    /// The broad reason.
-    pub fn kind(&self) -> RejectKind {
-        self.0.kind
-    }
-
-    /// The reason in words, without the place.
-    pub fn cause(&self) -> &str {
-        &self.0.cause
-    }
-
-    /// For a late or early event, which of the run's events it was, counting from 1 over all inputs.
-    pub fn event_number(&self) -> Option<u64> {
-        // A window faults on a late event too, and then the place is the program's.
-        self.0.now.is_none().then_some(self.0.place.line)
-    }
-
-    /// For a fault, the event that was being handled, as JSON. A timer has none.
-    pub fn record(&self) -> Option<&str> {
-        self.0.record.as_deref()
-    }
-}
-
-impl fmt::Display for Reject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }

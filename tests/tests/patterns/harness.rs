@@ -51,7 +51,10 @@ pub struct Outcome {
 pub fn compile_with(compiler: Compiler, pattern: &str, pipes: &str) -> Program {
     let text = format!("{pattern}{PRELUDE}{pipes}");
     let program = compiler.compile_text("case.flow", &text).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    assert_eq!(program.warnings(), None, "{text}");
+    let warnings = program.warnings().unwrap_or_default();
+    // A pattern such as `x+` is tested like any other.
+    let mut titles = warnings.lines().filter(|line| line.starts_with("warning"));
+    assert!(titles.all(|title| title.ends_with("will match again by itself")), "{warnings}\n{text}");
     program
 }
 

@@ -5,7 +5,7 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use tappet::internal::engine::checkpoint::put_row;
-use tappet::internal::engine::sequencer::{park_until, thread_waker};
+use tappet::internal::events::wait::{park_until, thread_waker};
 use tappet::internal::events::{Block, InputSpec, Origin, Place, Reject, Row, Type};
 use tappet::internal::operators::memory::Shape;
 use tappet::internal::{Rows, RunError, Source};

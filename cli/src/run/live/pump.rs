@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tappet::internal::RunError;
 use tappet::internal::engine::checkpoint::Checkpointer;
-use tappet::internal::engine::sequencer::thread_waker;
+use tappet::internal::events::wait::thread_waker;
 use tappet_brokers::Position;
 
 use super::entry::{Entry, Received};

@@ -1,4 +1,7 @@
 //! The functions and methods that work on many types, and so are part of the compiler.
+//!
+//! A method here takes `items.name(…)` from a program's own `fn name`, so a new one would change the meaning of
+//! released programs. Add it to the library instead, as `drop_while` is, where a program's own name wins.
 
 mod changes;
 mod lists;
@@ -18,15 +21,16 @@ use crate::Diagnostic;
 use crate::ir::{Comparison, Expr, Op, Stmt};
 use crate::syntax::ast;
 
-const FUNCTIONS: [&str; 12] =
-    ["min", "max", "abs", "int", "float", "text", "time", "duration", "range", "fail", "required", "timer_step"];
+const FUNCTIONS: [&str; 10] = ["min", "max", "abs", "int", "float", "text", "time", "duration", "range", "fail"];
+/// Only the library may call these, so they are never suggested.
+const LIBRARY_FUNCTIONS: [&str; 2] = ["required", "timer_step"];
 
 fn is_reading_method(name: &str) -> bool {
     lookups::METHODS.contains(&name) || lists::METHODS.contains(&name)
 }
 
 pub fn is_function(name: &str) -> bool {
-    FUNCTIONS.contains(&name) || is_reading_method(name)
+    FUNCTIONS.contains(&name) || LIBRARY_FUNCTIONS.contains(&name) || is_reading_method(name)
 }
 
 pub fn is_change(name: &str) -> bool {

@@ -82,7 +82,9 @@ impl<'a> Checker<'a> {
 
         let stream = |(&name, event)| Stream { name, fields: field_names(event).map(str::to_owned).collect() };
         let streams: Vec<_> = streams.iter().zip(&events).map(stream).collect();
-        Ok(Plan::new(pattern, &streams, &span.and(counts)?, &mut Guards { checker: self, scopes }))
+        let counts = span.and(counts)?;
+        self.warn_of_lone_last_event(pattern, &counts);
+        Ok(Plan::new(pattern, &streams, &counts, &mut Guards { checker: self, scopes }))
     }
 
     fn pattern_span(&mut self, within: &'a ast::Expr, scope: &Scope<'a>) -> Checked<()> {

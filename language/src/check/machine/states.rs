@@ -108,6 +108,7 @@ impl<'a> Checker<'a> {
             let warning = Diagnostic::warning(format!("the state `{}` is never reached", state.name.text));
             self.warn(warning.at(state.name.span).note("an instance starts in the first state"));
         }
+        let ends = ends || self.has_context();
         if !ends && !types::is_unit(&machine.key) && !machine.is_stateless() {
             let warning = Diagnostic::warning(format!("`{}` never reaches `done`", name.text))
                 .at(name.span)

@@ -3,21 +3,9 @@
 use super::{Parsed, Parser, RESERVED};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
+use crate::syntax::Precedence;
 use crate::syntax::ast::*;
 use crate::syntax::lexer::TokenKind;
-
-/// How tightly operators bind, loosest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Precedence {
-    Or,
-    And,
-    Not,
-    Comparison,
-    Coalesce,
-    Sum,
-    Product,
-    Sign,
-}
 
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
@@ -74,30 +62,28 @@ impl Parser<'_> {
         self.text_ahead(count) == ")" && self.text_ahead(count + 1) == "=>"
     }
 
-    /// The operator that comes next, its precedence, and the least that its right side may have.
-    fn binary_operator(&self) -> Option<(BinaryOp, Precedence, Precedence)> {
-        use Precedence::*;
-        let comparison = |operator| (operator, Comparison, Coalesce);
+    /// The operator that comes next.
+    fn binary_operator(&self) -> Option<BinaryOp> {
         Some(match self.peek() {
             // No statement starts with one of these, so they continue the line before.
-            "or" if self.text_ahead(1) != ":" => (BinaryOp::Or, Or, And),
-            "and" if self.text_ahead(1) != ":" => (BinaryOp::And, And, Not),
-            "??" => (BinaryOp::Coalesce, Coalesce, Coalesce),
+            "or" if self.text_ahead(1) != ":" => BinaryOp::Or,
+            "and" if self.text_ahead(1) != ":" => BinaryOp::And,
+            "??" => BinaryOp::Coalesce,
             _ if !self.continues() || self.text_ahead(1) == ":" => return None,
-            "==" => comparison(BinaryOp::Equal),
-            "!=" => comparison(BinaryOp::NotEqual),
-            "<" => comparison(BinaryOp::Less),
-            "<=" => comparison(BinaryOp::LessOrEqual),
-            ">" => comparison(BinaryOp::Greater),
-            ">=" => comparison(BinaryOp::GreaterOrEqual),
-            "in" => comparison(BinaryOp::In),
-            "not" if self.text_ahead(1) == "in" => comparison(BinaryOp::NotIn),
-            "+" => (BinaryOp::Add, Sum, Product),
-            "-" => (BinaryOp::Subtract, Sum, Product),
-            "*" => (BinaryOp::Multiply, Product, Sign),
-            "/" => (BinaryOp::Divide, Product, Sign),
-            "//" => (BinaryOp::FloorDivide, Product, Sign),
-            "%" => (BinaryOp::Modulo, Product, Sign),
+            "==" => BinaryOp::Equal,
+            "!=" => BinaryOp::NotEqual,
+            "<" => BinaryOp::Less,
+            "<=" => BinaryOp::LessOrEqual,
+            ">" => BinaryOp::Greater,
+            ">=" => BinaryOp::GreaterOrEqual,
+            "in" => BinaryOp::In,
+            "not" if self.text_ahead(1) == "in" => BinaryOp::NotIn,
+            "+" => BinaryOp::Add,
+            "-" => BinaryOp::Subtract,
+            "*" => BinaryOp::Multiply,
+            "/" => BinaryOp::Divide,
+            "//" => BinaryOp::FloorDivide,
+            "%" => BinaryOp::Modulo,
             _ => return None,
         })
     }
@@ -107,7 +93,8 @@ impl Parser<'_> {
         self.nested(|parser| {
             let mut left = parser.prefixed(least)?;
             let mut compared = false;
-            while let Some((operator, precedence, right_least)) = parser.binary_operator() {
+            while let Some(operator) = parser.binary_operator() {
+                let (_, precedence, right_least) = Precedence::around(operator);
                 if precedence < least {
                     break;
                 }

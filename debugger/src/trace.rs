@@ -10,7 +10,7 @@ use tappet::internal::events::{Reject, Rows, Value};
 use tappet::internal::{self, Executable, ir};
 
 use crate::keys::{KeyId, Keys};
-use crate::turns::Checkpoints;
+use crate::turns::Waypoints;
 use crate::{Answer, views};
 
 /// Later rejects are counted and not kept.
@@ -75,7 +75,7 @@ pub struct Turn {
     pub faulted: bool,
 }
 
-pub struct Recording {
+pub struct Trace {
     program: Program,
     pub(crate) steps: Vec<Step>,
     pub(crate) streams: Vec<Stream>,
@@ -87,7 +87,7 @@ pub struct Recording {
     pub(crate) reject_count: u64,
     pub(crate) running: bool,
     pub(crate) stopped: Option<String>,
-    pub(crate) checkpoints: Mutex<Checkpoints>,
+    pub(crate) waypoints: Mutex<Waypoints>,
     /// The latest turn of each instance.
     latest: HashMap<(u32, KeyId), TurnId>,
 }
@@ -99,11 +99,11 @@ pub fn shown(mut text: String) -> String {
     text
 }
 
-impl Recording {
-    pub(crate) fn new(program: Program) -> Recording {
+impl Trace {
+    pub(crate) fn new(program: Program) -> Trace {
         let ir = internal::executable(&program).program();
         let stream = |stream: &ir::Stream| Stream { rows: Rows::new(stream.event.words()), marks: Vec::new() };
-        Recording {
+        Trace {
             steps: Vec::new(),
             streams: ir.streams.iter().map(stream).collect(),
             turns: Vec::new(),
@@ -113,7 +113,7 @@ impl Recording {
             reject_count: 0,
             running: true,
             stopped: None,
-            checkpoints: Mutex::default(),
+            waypoints: Mutex::default(),
             latest: HashMap::new(),
             program,
         }
