@@ -65,7 +65,7 @@ pub struct Arguments {
     plot: Option<PathBuf>,
 
     /// Measure this program in place of the workload's; it must have the same inputs and output
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "write")]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "write", hide = true)]
     program: Option<PathBuf>,
 
     /// How often each contender runs [default: 5, or 1 with `--rate`]
@@ -77,11 +77,11 @@ pub struct Arguments {
     files: bool,
 
     /// Make the input during each run instead of storing it first; the time then includes making it
-    #[arg(long)]
+    #[arg(long, hide = true)]
     on_the_fly: bool,
 
     /// Make only Tappet's timed runs, as for a profiler
-    #[arg(long)]
+    #[arg(long, hide = true)]
     only_tappet: bool,
 
     /// Print one line of JSON for each combination of workers and batch size

@@ -19,7 +19,7 @@ pub struct ReadFlags {
 
     /// The dotted path of the array of records in a JSON document
     #[arg(long, value_name = "PATH")]
-    records: Option<String>,
+    records_at: Option<String>,
 
     /// The text encoding, such as `windows-1252` or `shift_jis` [default: detected]
     #[arg(long, value_name = "NAME")]
@@ -52,7 +52,7 @@ impl ReadFlags {
         let size = |limit: u64| usize::try_from(limit).unwrap_or(usize::MAX);
         let mut options = ReadOptions::default();
         options.format = self.input_format;
-        options.records = self.records.clone();
+        options.records = self.records_at.clone();
         options.encoding = self.encoding.clone();
         options.delimiter = self.delimiter;
         options.columns = self.columns.clone();

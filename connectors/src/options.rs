@@ -47,7 +47,7 @@ pub struct ReadOptions {
     pub threads: NonZeroUsize,
     /// `--follow`: waits at a file's end for more, and starts again when it is truncated or replaced.
     pub follow: bool,
-    /// `--records`: the dotted path of the array of records in a JSON document.
+    /// `--records-at`: the dotted path of the array of records in a JSON document.
     pub records: Option<String>,
     /// `--encoding`: a WHATWG label such as `shift_jis`. A byte-order mark overrides it.
     pub encoding: Option<String>,

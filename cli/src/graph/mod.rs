@@ -22,12 +22,12 @@ pub struct Arguments {
     program: PathBuf,
 
     /// Write the picture here, not to standard output
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
 
     /// The picture's format [default: dot for a file named *.dot or *.gv, otherwise svg]
-    #[arg(long)]
-    format: Option<Format>,
+    #[arg(long, alias = "format", value_name = "FORMAT")]
+    output_format: Option<Format>,
 
     #[command(flatten)]
     compile: CompileFlags,
@@ -42,14 +42,14 @@ enum Format {
 pub fn main(arguments: Arguments) -> Outcome {
     let output = arguments.output.filter(|path| path.as_os_str() != "-");
     let extension = output.as_ref().and_then(|path| path.extension()).map(|text| text.to_string_lossy().to_lowercase());
-    let format = match (arguments.format, extension.as_deref()) {
+    let format = match (arguments.output_format, extension.as_deref()) {
         (_, Some("flow")) => return Err(Failure::Usage("`--output` names a program, not a picture".to_owned())),
         (Some(format), _) => format,
         (None, Some("dot" | "gv")) => Format::Dot,
         (None, Some("svg") | None) => Format::Svg,
         (None, Some(other)) => {
             return Err(Failure::Usage(format!(
-                "cannot draw a .{other} file; name it .svg or .dot, or give `--format`"
+                "cannot draw a .{other} file; name it .svg or .dot, or give `--output-format`"
             )));
         }
     };

@@ -51,7 +51,7 @@ fn lay_out(diagram: &Diagram) -> Result<Canvas, String> {
     if parts > PARTS_MAX {
         let title = &diagram.title;
         return Err(format!(
-            "`{title}` has {parts} shapes and arrows, and the limit for SVG is {PARTS_MAX}; use `--format dot`"
+            "`{title}` has {parts} shapes and arrows, and the limit for SVG is {PARTS_MAX}; use `--output-format dot`"
         ));
     }
     if diagram.shapes.is_empty() {

@@ -22,6 +22,12 @@ fn check_goes_through_every_program_and_shows_the_source_line() {
 }
 
 #[test]
+fn check_refuses_an_input_that_no_run_could_read() {
+    let scratch = Scratch::new("input logins: { user: text } matching '(?<usr>.*)'\noutput all = logins\n");
+    scratch.tappet("check p.flow").exits(2).says("p.flow").says("`logins`").says("has no group `(?<user>…)`");
+}
+
+#[test]
 fn an_extern_fn_can_be_checked_but_not_run() {
     let scratch =
         Scratch::new(&format!("extern fn wanted(n: int) -> bool\n{}", ECHO.replace("true", "wanted(.value)")));
@@ -64,9 +70,10 @@ fn what_infer_prints_reads_its_sample() {
 }
 
 #[test]
-fn completions_know_the_flags() {
+fn completions_know_the_flags_and_no_hidden_command() {
     for shell in ["bash", "zsh", "fish"] {
-        assert!(Scratch::new("").tappet(&format!("completions {shell}")).exits(0).out.contains("step-budget"));
+        let script = Scratch::new("").tappet(&format!("completions {shell}")).exits(0).out;
+        assert!(script.contains("step-budget") && !script.contains("node-job"), "{shell}");
     }
 }
 

@@ -22,7 +22,8 @@ fn chain(states: usize, guard: &str) -> String {
 
 #[test]
 fn dot_shows_the_stages_and_every_transition() {
-    let dot = tappet(root(), ["graph", "examples/basics/overheat.flow", "--format", "dot"]).succeeded("graph").stdout;
+    let dot =
+        tappet(root(), ["graph", "examples/basics/overheat.flow", "--output-format", "dot"]).succeeded("graph").stdout;
     for part in [
         r#"n0_0 [label="input readings""#,
         r#"n0_1 [label="by sensor""#,
@@ -53,7 +54,7 @@ fn text_in_a_program_stays_text() {
     let program = chain(1, "e.name == '</text><b>&lt;\"\\N\u{7f}'");
     let svg = graph(&program, &[]).succeeded("svg").stdout;
     assert!(svg.contains("&lt;/text&gt;&lt;b&gt;&amp;lt;") && !svg.contains("<b>") && !svg.contains('\u{7f}'), "{svg}");
-    let dot = graph(&program, &["--format", "dot"]).succeeded("dot").stdout;
+    let dot = graph(&program, &["--output-format", "dot"]).succeeded("dot").stdout;
     assert!(dot.contains(r#"e.name == \"</text><b>&amp;lt;\\\"\\\\N�\""]"#), "{dot}");
 }
 
@@ -61,8 +62,8 @@ fn text_in_a_program_stays_text() {
 fn a_machine_too_large_for_svg_can_still_be_dot() {
     let program = chain(100, "e.name == \"a\"");
     let refused = graph(&program, &[]);
-    assert!(refused.status == Some(1) && refused.stderr.contains("--format dot"), "{}", refused.stderr);
-    assert!(graph(&program, &["--format", "dot"]).succeeded("dot").stdout.contains("S100"));
+    assert!(refused.status == Some(1) && refused.stderr.contains("--output-format dot"), "{}", refused.stderr);
+    assert!(graph(&program, &["--output-format", "dot"]).succeeded("dot").stdout.contains("S100"));
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl Walker<'_, '_, '_> {
                 self.record(|byte| byte == b'\n')?;
             } else if !self.descend(&path.0)? {
                 let path = shown(path.to_string().as_bytes());
-                return Err(self.stop(format!("the JSON has no array of records at {path}; see `--records`")));
+                return Err(self.stop(format!("the JSON has no array of records at {path}; see `--records-at`")));
             }
         }
         Ok(())
