@@ -21,6 +21,8 @@ mod new;
 mod node;
 mod program;
 mod reading;
+#[cfg(test)]
+mod released;
 mod remote;
 mod run;
 mod send;

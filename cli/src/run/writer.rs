@@ -37,3 +37,17 @@ pub fn load_or_make(folder: &Path, purpose: u64, has_checkpoint: bool) -> Result
     };
     write().map(|()| id).map_err(|error| failed(&error))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_format_version_1_gives_its_name() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("writer"), "tappet writer 1 000000000000002a 0123456789abcdef\n").unwrap();
+        let name = |purpose, has_checkpoint| load_or_make(folder.path(), purpose, has_checkpoint).ok().unwrap();
+        assert_eq!([name(42, false), name(7, true)], ["0123456789abcdef"; 2]);
+        assert_ne!(name(7, false), "0123456789abcdef");
+    }
+}

@@ -6,6 +6,7 @@ mod commands;
 mod explain;
 mod live;
 mod rejects;
+mod released;
 mod routes;
 mod safety;
 #[path = "../support/mod.rs"]

@@ -22,6 +22,23 @@ fn it_is_resumed() {
     assert_eq!(scratch.read("out.jsonl"), from_file(&scratch, &pings(0..30)));
 }
 
+/// The same run and pings, from a pipe. Its checkpoint and its journal have only how far it was read, and a digest.
+#[test]
+fn that_of_a_pipe_is_resumed_on_the_same_input_and_no_other() {
+    let resume = |input: &[String]| {
+        let scratch = Scratch::new(&include_str!("version-1/p.flow").replace("late 1h", "late 1h live"));
+        scratch.write("state/checkpoint-00000002", include_bytes!("version-1/pipe-checkpoint"));
+        scratch.write("state/journal-00000000000000000001", include_bytes!("version-1/pipe-journal"));
+        scratch.piped("run p.flow --state state", &text(input))
+    };
+    resume(&pings(0..30)).exits(0).says("resuming").prints(&from_file(&stored(), &pings(0..30)));
+    for changed in [5, 15] {
+        let mut input = pings(0..30);
+        input[changed] = ping(OLD + changed as u64, 99);
+        resume(&input).exits(1).says("the input has changed");
+    }
+}
+
 #[test]
 fn it_is_refused_without_its_journal() {
     let scratch = stored();

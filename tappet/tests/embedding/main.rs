@@ -1,5 +1,8 @@
 //! The public API, used as an embedding program would.
 
+mod released;
+mod trust;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::{Duration, SystemTime};
