@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+/// The language allows 256, which leaves room for a prefix or a number.
+const NAME_BYTES_MAX: usize = 200;
+
 const RESERVED: [&str; 9] = ["if", "else", "and", "or", "not", "in", "true", "false", "null"];
 
 /// Words that can name a field, but that would read badly or not at all as an input.
@@ -14,6 +17,7 @@ pub fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_alphanumeric() || c == '_')
         && !RESERVED.contains(&name)
+        && name.len() <= NAME_BYTES_MAX
 }
 
 pub fn can_name_input(name: &str) -> bool {
@@ -31,6 +35,7 @@ pub fn snake_case(text: &str) -> String {
         }
         previous = c;
     }
+    name.truncate(name.floor_char_boundary(NAME_BYTES_MAX));
     name
 }
 

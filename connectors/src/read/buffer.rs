@@ -13,9 +13,6 @@ use super::unpack::{is_packed, unpack};
 use super::{Reading, Stop};
 use crate::{DecimalMark, InputFormat, Location, ReadOptions};
 
-/// Wider rows are read in smaller chunks, so that short records cannot make a block of any size.
-const USUAL_WIDTH_MAX: usize = 32;
-
 /// What is stated of a buffer. The rest follows its content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stated {
@@ -35,10 +32,10 @@ pub struct BufferReader {
 
 impl BufferReader {
     pub fn new(spec: &InputSpec) -> Result<BufferReader, SourceError> {
-        let narrowing = spec.event.words().div_ceil(USUAL_WIDTH_MAX).max(1);
-        let chunk_bytes = ReadOptions::default().chunk_bytes.get() / narrowing;
-        let mut reader = BufferReader { spec: spec.clone(), chunk_bytes, parsers: Vec::new(), last_times: Vec::new() };
-        reader.parser(Stated::default())?;
+        let mut reader =
+            BufferReader { spec: spec.clone(), chunk_bytes: 0, parsers: Vec::new(), last_times: Vec::new() };
+        let usual = reader.parser(Stated::default())?;
+        reader.chunk_bytes = reader.parsers[usual].1.chunk_bytes();
         Ok(reader)
     }
 

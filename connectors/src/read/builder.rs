@@ -10,6 +10,9 @@ use super::plan::{Kind, Plan};
 use crate::json::{Scanner, Token, Tree};
 use crate::values::{self, Clock, Marks};
 
+/// The most that the nulls within one collection may take, with the text and collections before it in its record.
+const NULL_BYTES_MAX: usize = 128 << 20;
+
 pub struct Builder {
     pub plan: Arc<Plan>,
     pub rows: Rows,
@@ -134,6 +137,11 @@ impl Builder {
     pub fn put_tree(&mut self, slot: usize, tree: &Tree) -> Outcome {
         if *tree == Tree::Null {
             return self.mark(slot, State::Null);
+        }
+        let nulls = 8 * convert::null_words(&self.plan.slots[slot].ty, tree);
+        if nulls > 0 && nulls + self.rows.heap.len() - self.heap_base > NULL_BYTES_MAX {
+            let cause = format!("with its null and missing values it would take more than {NULL_BYTES_MAX} bytes");
+            return Err(self.invalid(slot, cause));
         }
         let value = convert::value(&self.plan.slots[slot].ty, tree, self.marks, &mut self.clocks[slot]);
         self.put_value(slot, &value.map_err(|cause| self.invalid(slot, cause))?);

@@ -59,6 +59,19 @@ pub fn mismatch(kind: Kind, found: &str) -> String {
     format!("expected {wanted}, found {found}")
 }
 
+/// The words that `value` would keep for nulls. They take no text, so the length of a record does not bound them.
+pub fn null_words(ty: &Type, tree: &Tree) -> usize {
+    match (ty.required(), tree) {
+        (_, Tree::Null) => ty.words(),
+        (Type::Map(_, values), _) => tree.members().iter().map(|(_, member)| null_words(values, member)).sum(),
+        (Type::Record(fields), _) => {
+            fields.iter().map(|field| null_words(&field.ty, tree.get(&field.name).unwrap_or(&Tree::Null))).sum()
+        }
+        (ty, Tree::Array(items)) => ty.element().map_or(0, |ty| items.iter().map(|item| null_words(ty, item)).sum()),
+        _ => 0,
+    }
+}
+
 /// A collection, or something within one.
 pub fn value(ty: &Type, tree: &Tree, marks: Marks, clock: &mut Clock) -> Result<Value, String> {
     if *tree == Tree::Null && ty.is_optional() {

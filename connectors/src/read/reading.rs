@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use tappet_events::{InputSpec, SourceError};
+use tappet_events::{InputSpec, SourceError, Type};
 
 use super::feed::Feed;
 use super::plan::Plan;
@@ -17,6 +17,8 @@ use crate::{InputFormat, Location, Progress, ReadOptions};
 /// The highest that the limits can be set. Places in a chunk are 32 bits, and nesting takes stack.
 const RECORD_BYTES_CEILING: usize = 1 << 30;
 const NESTING_CEILING: usize = 1_000;
+/// Wider rows are read in smaller chunks, so that short records cannot make a block of any size.
+const USUAL_WIDTH_MAX: usize = 32;
 
 pub struct Reading {
     pub name: Arc<str>,
@@ -98,7 +100,15 @@ impl Reading {
 
     pub fn feed<'a>(&self, raw: Bytes<'a>, at_rest: bool) -> Result<Feed<'a>, Stop> {
         let text = unpack(raw, self.encoding, self.progress.clone()).map_err(|error| self.failure(&error))?;
-        Ok(Feed::new(text, self.options.chunk_bytes.get().min(RECORD_BYTES_CEILING), at_rest))
+        Ok(Feed::new(text, self.chunk_bytes(), at_rest))
+    }
+
+    /// The most bytes to ask for in one read.
+    pub fn chunk_bytes(&self) -> usize {
+        let widths =
+            self.plans.iter().flat_map(|plan| plan.slots.iter().map(|slot| widest(&slot.ty)).chain([plan.width]));
+        let narrowing = widths.fold(1, usize::max).div_ceil(USUAL_WIDTH_MAX);
+        self.options.chunk_bytes.get().min(RECORD_BYTES_CEILING).div_ceil(narrowing)
     }
 
     pub fn text(&self, opened: Opened) -> Result<Bytes<'static>, Stop> {
@@ -124,6 +134,15 @@ impl Opened {
             Opened::Pipe(reader) => (reader, false),
         })
     }
+}
+
+/// The words of `ty`, or of an element of a collection within it if those are more.
+fn widest(ty: &Type) -> usize {
+    let within = match ty.required() {
+        Type::Map(keys, values) => widest(keys) + widest(values),
+        other => other.fields().iter().map(|field| &field.ty).chain(other.element()).map(widest).fold(0, usize::max),
+    };
+    ty.words().max(within)
 }
 
 fn open_file(path: PathBuf) -> io::Result<(Opened, Option<u64>)> {

@@ -4,6 +4,8 @@ use memchr::{memchr, memchr_iter, memchr2};
 
 /// The most line breaks within one row. It bounds what a stray quote can cost.
 pub const ROW_LINES_MAX: usize = 10_000;
+/// The most cells with line breaks in one row. It bounds what a stray quote on every line can cost.
+const TALL_CELLS_MAX: usize = 100;
 
 /// A longer row has its length checked before room is taken for its cells.
 const PLAIN_WORDS_MAX: usize = 1024;
@@ -136,21 +138,23 @@ impl Dialect {
     fn split_quoted(self, bytes: &[u8], ended: bool, cells: &mut Vec<Cell>) -> Option<Extent> {
         let is_padding = |byte: &&u8| matches!(byte, b' ' | b'\r') && **byte != self.delimiter;
         let past_padding = |at: usize| at + bytes[at..].iter().take_while(is_padding).count();
-        let (mut at, mut lines) = (0, 0);
+        let (mut at, mut lines, mut tall_cells) = (0, 0, 0);
         loop {
             let start = past_padding(at);
             if bytes.get(start) == Some(&b'"') {
                 at = start + 1;
+                let lines_before = lines;
                 loop {
                     let quote = memchr(b'"', &bytes[at..]).map(|distance| at + distance);
                     lines += memchr_iter(b'\n', &bytes[at..quote.unwrap_or(bytes.len())]).count();
-                    if lines > ROW_LINES_MAX {
+                    if lines > ROW_LINES_MAX || lines > lines_before && tall_cells == TALL_CELLS_MAX {
                         return None;
                     }
                     let Some(quote) = quote else { return Some(Extent::Partial) };
                     at = quote + 2;
                     if bytes.get(quote + 1) != Some(&b'"') {
                         cells.push(Cell { start: start + 1, end: quote, quoted: true });
+                        tall_cells += usize::from(lines > lines_before);
                         at = past_padding(quote + 1);
                         break;
                     }
@@ -201,4 +205,11 @@ impl Dialect {
 
 pub fn texts(row: &[u8], cells: &[Cell]) -> Vec<String> {
     cells.iter().map(|cell| super::encoding::to_text(cell.text(row, &mut Vec::new()))).collect()
+}
+
+#[test]
+fn a_stray_quote_on_every_line_is_given_up_soon() {
+    let dialect = Dialect { delimiter: b',', record_bytes_max: 1 << 20 };
+    let split = |lines: usize| dialect.split("a\",\"b\n".repeat(lines).as_bytes(), false, &mut Vec::new());
+    assert_eq!([split(TALL_CELLS_MAX), split(TALL_CELLS_MAX + 1)], [Extent::Partial, Extent::Broken(5)]);
 }

@@ -1,7 +1,7 @@
 //! A recording as a source. A thread reads it into blocks and ticks.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::mem;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
@@ -18,6 +18,7 @@ use crate::{Location, Progress, ReadOptions};
 
 const BLOCK_RECORDS_MAX: usize = 4096;
 const PARTS_AHEAD_MAX: usize = 16;
+const LINE_BYTES_MAX: usize = 1 << 30;
 
 /// It feeds all of a program's inputs, and must be its only source.
 pub struct Recording {
@@ -159,6 +160,12 @@ impl Origin for Nowhere {
     }
 }
 
+/// False if the line is too long, of which only the start has then been read.
+fn read_line(text: &mut impl BufRead, line: &mut Vec<u8>, bytes_max: usize) -> io::Result<bool> {
+    let length = text.take(bytes_max as u64).read_until(b'\n', line)?;
+    Ok(length < bytes_max || line.ends_with(b"\n"))
+}
+
 impl Reader {
     /// Says whether the recording has its end.
     fn read_all(&mut self, opened: Opened) -> Result<bool, Stop> {
@@ -166,7 +173,9 @@ impl Reader {
         let mut is_whole = false;
         for number in 1.. {
             bytes.clear();
-            text.read_until(b'\n', &mut bytes).map_err(|error| self.reading.failure(&error))?;
+            if !read_line(&mut text, &mut bytes, LINE_BYTES_MAX).map_err(|error| self.reading.failure(&error))? {
+                return Err(Stop::at(&self.reading, number, format!("the line is longer than {LINE_BYTES_MAX} bytes")));
+            }
             // A kill can tear the last line, and nothing that it describes had been run.
             if bytes.is_empty() || !bytes.ends_with(b"\n") && line::tree(&bytes).is_err() {
                 if !is_whole {
@@ -243,4 +252,12 @@ fn check_version(line: &[u8]) -> Result<(), String> {
         Some(version) => Err(format!("the recording has format version {version}, which this release cannot read")),
         None => Err("this is not the first line of a recording".to_owned()),
     }
+}
+
+#[test]
+fn a_line_is_read_no_further_than_its_limit() {
+    let (mut text, mut line) = (BufReader::new(b"abc\n".chain(io::repeat(b'x'))), Vec::new());
+    assert!(read_line(&mut text, &mut line, 4).unwrap());
+    assert!(!read_line(&mut text, &mut line, 4).unwrap());
+    assert_eq!(line, b"abc\nxxxx");
 }

@@ -135,3 +135,10 @@ fn the_usual_logs_get_a_matching() {
     has("[Wed Jan 31 15:04:05 2024] started\n", "time: time, message: text", &[]);
     has("2024-01-31 15:04:05 +0100 started\n", "time: time, message: text", &["|UTC))"]);
 }
+
+#[test]
+fn a_name_that_the_language_would_refuse_for_its_length_is_cut() {
+    let (long, cut) = ("é".repeat(300), "é".repeat(100));
+    let (first, second) = (format!("  {cut}: int from \"{long}a\","), format!("  {cut}_2: int from \"{long}b\","));
+    check("x.jsonl", &format!("{{\"{long}a\":1,\"{long}b\":2}}\n"), &[&first, &second]);
+}

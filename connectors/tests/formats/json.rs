@@ -201,3 +201,19 @@ fn long_and_deep_records_are_rejected_alone() {
     read_once(file("x", deepest), &[lists], &options(|it| it.nesting_max = 1000)).is(&["! 1 malformed"]);
     read_once(file("x", ""), &[spec("a:int")], &options(|it| it.nesting_max = 1001)).fails("from 1 to 1000");
 }
+
+#[test]
+fn short_records_of_a_wide_type_do_not_take_memory_without_bound() {
+    let wide = Type::record((0..600).map(|index| (format!("f{index}"), ty("text?")))).optional();
+    let lists = spec_of(vec![("a", Type::List(Arc::new(wide.clone())))]);
+    read_once(
+        file("x", format!("{{\"a\":[{}null]}}\n{{\"a\":[null]}}", "null,".repeat(10_000))),
+        &[lists],
+        &options(|_| {}),
+    )
+    .is(&["! 1 invalid a: with its null and missing values it would take more than 134217728 bytes", "[null]"]);
+
+    let mut source = start(file("x", "{}\n".repeat(10_000)), &[spec_of(vec![("a", wide)])], &options(|_| {})).unwrap();
+    let events = next(&mut source).unwrap().unwrap().len();
+    assert!((1..4_000).contains(&events), "{events}");
+}
