@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 use tappet_connectors::{
     BufferReader, InputFormat, JsonDecoder, MessageReader, ReadOptions, Recording, Stated, infer, split,
 };
-use tappet_engine::sequencer::thread_waker;
+use tappet_events::wait::thread_waker;
 use tappet_events::{InputSpec, Rows, Source, Type, Value, json};
 use tappet_fuzz::formats::{Read, file, pipe, read_once, spec, spec_of};
 use tappet_fuzz::{seeds, watchdog};

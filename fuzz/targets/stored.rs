@@ -75,6 +75,7 @@ fn first_inputs() -> Vec<Vec<u8>> {
     let fixtures = [
         (SNAPSHOT, "tests/tests/promise/fixtures/version-1.snapshot"),
         (CHECKPOINT, "cli/tests/state/version-1/checkpoint"),
+        (CHECKPOINT, "cli/tests/live/version-1/checkpoint"),
         (SERVICE_JOURNAL, "service/tests/version-1/clients/own/feeds/totals/outputs-00000000000000000001"),
         (SETTINGS, "cli/tests/trust/version-1/group.toml"),
         (SETTINGS, "cluster/fixtures/version-1.toml"),
