@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tappet_trust::{self as protocol, ConsumerFault, ConsumerNotice, Edit, Identity, Party, RuleId};
 
 use crate::clock::{Clocks, wall_time};
-use crate::file::{GroupFile, Member, Role};
+use crate::file::{GroupFile, Member, NAME_FORM, Role, is_name};
 use crate::journal::Journal;
 use crate::metrics::Board;
 use crate::net::Network;
@@ -64,10 +64,8 @@ impl Consumer {
             Some((owner, name)) => (self.file.find(Role::Consumer, Some(owner))?.party, name),
             None => (self.party, title),
         };
-        if !crate::file::is_name(name) {
-            return Err(format!(
-                "`{name}` cannot be a rule's name, which starts with a letter or digit and has no slash"
-            ));
+        if !is_name(name) {
+            return Err(format!("`{name}` cannot be the name of a rule, which must be {NAME_FORM}"));
         }
         Ok(RuleId { owner, name: name.to_owned() })
     }

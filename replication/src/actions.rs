@@ -1,6 +1,5 @@
 //! What goes into the two cores, and what comes out.
 
-use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -123,16 +122,3 @@ pub enum NodeAction {
     /// The last action: the driver has ended the run.
     Finished,
 }
-
-impl fmt::Display for Loss {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Loss::NoNodes => write!(out, "no node answered"),
-            Loss::Slice { slice, .. } => {
-                write!(out, "every copy of slice {} of stage {} is lost or out of reach", slice.index, slice.stage)
-            }
-        }
-    }
-}
-
-impl std::error::Error for Loss {}

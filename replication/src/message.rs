@@ -105,10 +105,6 @@ pub(crate) struct Piece {
 }
 
 impl Message {
-    pub fn run(&self) -> u64 {
-        self.run
-    }
-
     /// No message of such a run has a longer encoding.
     pub fn bytes_max(config: &Config) -> usize {
         config.limits.part_bytes.max(1) + FIELDS_BYTES_MAX

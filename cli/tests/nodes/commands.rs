@@ -152,7 +152,7 @@ fn mistakes_are_usage_errors() {
     site.tappet("cluster up c.toml --node x").exits(2).says("no node `x`; its nodes are `node1`");
     site.tappet("node-job").exits(2).says("only a node");
     fs::remove_file(site.path("c.key")).unwrap();
-    site.tappet("node c.toml --name node1").exits(2).says("cannot read the cluster's key, c.key");
+    site.tappet("node c.toml --name node1").exits(2).says("cannot read the key c.key");
     site.edit(|text| text.replace("address", "adress"));
     site.tappet("cluster status c.toml").exits(2).says("c.toml:6: a node has no setting `adress`");
 }

@@ -110,12 +110,7 @@ impl<'a> Watch<'a> {
 
     fn view(&self, node: NodeId, status: &Status, nodes: &Nodes) -> NodeView {
         let status = status.nodes.iter().find(|each| each.node == node);
-        let state = match status.map_or(NodeState::Down, |status| status.state) {
-            NodeState::Up => "up",
-            NodeState::Draining => "draining",
-            NodeState::Apart => "apart",
-            NodeState::Down => "down",
-        };
+        let state = status.map_or(NodeState::Down, |status| status.state).name();
         let slices = status.iter().flat_map(|status| &status.copies).map(|copy| self.describe(copy)).collect();
         NodeView { name: nodes.name(node).to_owned(), state, load: status.map_or(0.0, |status| status.load), slices }
     }

@@ -2,16 +2,13 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
-use std::net::TcpListener;
-use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use super::{Cluster, Key, NODES_MAX, Node, VERSION, is_loopback, parse, split_address};
+use super::table::quote;
+use super::{Cluster, Key, Node, VERSION, address, parse};
 
 const DEFAULT_PORT: u16 = 7710;
-/// Below the ports that systems give to outgoing connections, one of which could take a stopped node's.
-const LOCAL_PORTS: Range<u16> = 20_000..32_000;
 
 pub enum Layout {
     /// This many nodes on free loopback ports.
@@ -54,11 +51,13 @@ pub fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
 }
 
 fn text(key_name: &str, layout: &Layout) -> Result<String, String> {
-    // JSON's strings are also TOML's.
-    let quote = |text: &str| serde_json::Value::from(text).to_string();
     let mut text = format!("version = {VERSION}\nkey = {}\n", quote(key_name));
     let nodes = match layout {
-        Layout::Local(count) => local_nodes(*count).map_err(|error| format!("cannot find free ports: {error}"))?,
+        Layout::Local(count) => {
+            let node =
+                |(index, address): (_, String)| Node { name: name(index), listen: address.clone(), address, ssh: None };
+            address::free_on_loopback(*count)?.into_iter().enumerate().map(node).collect()
+        }
         Layout::Remote(remote) => {
             let unique = getrandom::u32().map_err(|error| error.to_string())?;
             let directory = remote.directory.clone().unwrap_or_else(|| format!(".tappet/{unique:08x}"));
@@ -86,46 +85,17 @@ fn name(index: usize) -> String {
     format!("node{}", index + 1)
 }
 
-pub fn local_nodes(count: usize) -> io::Result<Vec<Node>> {
-    let mut nodes: Vec<Node> = Vec::new();
-    let mut failure = io::Error::from(ErrorKind::AddrInUse);
-    for _ in 0..16 * NODES_MAX {
-        // At random, because another cluster's ports are also free until it is started.
-        let offset = getrandom::u32().map_err(io::Error::other)? % LOCAL_PORTS.len() as u32;
-        let address = format!("127.0.0.1:{}", LOCAL_PORTS.start + offset as u16);
-        match TcpListener::bind(&address) {
-            Ok(_) if nodes.iter().any(|node| node.address == address) => {}
-            Ok(_) => nodes.push(Node { name: name(nodes.len()), listen: address.clone(), address, ssh: None }),
-            Err(error) => failure = error,
-        }
-        if nodes.len() == count {
-            return Ok(nodes);
-        }
-    }
-    Err(failure)
-}
-
 fn remote_nodes(hosts: &[String]) -> Result<Vec<Node>, String> {
     let mut nodes: Vec<Node> = Vec::new();
     for given in hosts.iter().map(|given| given.trim()) {
         let (user, place) = given.split_at(given.rfind('@').map_or(0, |at| at + 1));
-        let address = if split_address(place).is_some() {
-            place.to_owned()
-        } else {
-            // A host that is listed again gets the next port.
-            let mut addresses = (DEFAULT_PORT..=u16::MAX).map(|port| format!("{place}:{port}"));
-            addresses.find(|address| nodes.iter().all(|node| node.address != *address)).unwrap_or_default()
-        };
         let wrong = || format!("`{given}` is not a host; write `host`, `user@host`, `host:port` or `[ipv6]:port`");
-        let (host, port) = split_address(&address).filter(|_| parse::is_destination(user)).ok_or_else(wrong)?;
-        // A machine often knows its own name as a loopback address, and its public address not at all.
-        let listen = match host {
-            _ if is_loopback(&address) => address.clone(),
-            _ if host.starts_with('[') => format!("[::]:{port}"),
-            _ => format!("0.0.0.0:{port}"),
-        };
+        let address =
+            address::complete(place, DEFAULT_PORT, |address| nodes.iter().any(|node| node.address == address));
+        let address = address.filter(|_| parse::is_destination(user)).ok_or_else(wrong)?;
+        let (host, _) = address::split(&address).ok_or_else(wrong)?;
         let ssh = Some(format!("{user}{}", host.trim_matches(['[', ']'])));
-        nodes.push(Node { name: name(nodes.len()), address, listen, ssh });
+        nodes.push(Node { name: name(nodes.len()), listen: address::to_listen(&address), address, ssh });
     }
     Ok(nodes)
 }

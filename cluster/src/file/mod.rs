@@ -1,5 +1,6 @@
 //! The cluster file, which lists the nodes and names their key.
 
+pub mod address;
 mod create;
 mod key;
 mod parse;
@@ -7,14 +8,11 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::Read;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-pub use create::{Layout, Remote, create, local_nodes, write_new};
-pub use key::Key;
+pub use create::{Layout, Remote, create, write_new};
 pub(crate) use key::hex;
+pub use key::{Key, KeyFile};
 
 use crate::link::Peer;
 
@@ -63,7 +61,7 @@ impl Cluster {
     pub fn read_with_key(path: &Path, key_path: Option<&Path>) -> Result<Cluster, String> {
         let parse::Contents { key, encrypt, ssh_options, directory, nodes } = read_contents(path)?;
         let key_path = key_path.map_or_else(|| path.with_file_name(key), Path::to_path_buf);
-        let key = Key::read(&key_path)?;
+        let key = Key(Key::FILE.read(&key_path)?);
         Ok(Cluster { path: path.into(), key_path, key, encrypt, ssh_options, directory, nodes })
     }
 
@@ -81,36 +79,12 @@ impl Cluster {
 }
 
 fn read_contents(path: &Path) -> Result<parse::Contents, String> {
-    let (shown, mut text) = (path.display(), String::new());
-    // Opening a pipe could wait for ever, and drivers read the file again as they run.
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return Err(format!("{shown} is not a regular file"));
-    }
-    let read = File::open(path).and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_string(&mut text));
-    if read.map_err(|error| format!("cannot read {shown}: {error}"))? as u64 > FILE_BYTES_MAX {
-        return Err(format!("{shown} is over the limit of {FILE_BYTES_MAX} bytes for a cluster file"));
-    }
-    parse::contents(&text).map_err(|problem| format!("{shown}:{}: {}", problem.line(&text), problem.message))
-}
-
-/// The host and port of `host:port` or `[ipv6]:port`.
-pub fn split_address(address: &str) -> Option<(&str, u16)> {
-    let (host, port) = address.rsplit_once(':')?;
-    let is_host = match host.strip_prefix('[') {
-        Some(rest) => rest.strip_suffix(']')?.parse::<std::net::Ipv6Addr>().is_ok(),
-        None => is_word(host),
-    };
-    Some((host, port.parse().ok().filter(|&port| is_host && port != 0)?))
+    let text = table::read_text(path, FILE_BYTES_MAX)?;
+    parse::contents(&text).map_err(|problem| problem.describe(path, &text))
 }
 
 /// Whether `text` is safe as the name of a file and as an argument.
 fn is_word(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())
         && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
-}
-
-pub fn is_loopback(address: &str) -> bool {
-    split_address(address).is_some_and(|(host, _)| {
-        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    })
 }

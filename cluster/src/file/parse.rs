@@ -1,9 +1,10 @@
 //! From the text of a cluster file to its settings.
 
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 
-use super::table::{Problem, Table, problem, text};
-use super::{NODES_MAX, Node, VERSION, is_loopback, is_word, split_address};
+use super::address::is_loopback;
+use super::table::{self, Problem, Table, problem, text};
+use super::{NODES_MAX, Node, VERSION, is_word};
 use crate::link::NAME_BYTES_MAX;
 
 #[derive(Debug)]
@@ -16,19 +17,8 @@ pub struct Contents {
 }
 
 pub fn contents(source: &str) -> Result<Contents, Problem> {
-    let root = DeTable::parse(source).map_err(|error| Problem {
-        offset: error.span().map_or(0, |span| span.start),
-        message: error.message().into(),
-    })?;
-    let table = Table { entries: root.get_ref(), offset: 0, title: "a cluster file" };
-
-    // The version comes first, as a later one may have settings that this does not know.
-    let version = table.optional("version", "a whole number", |value| value.as_integer())?;
-    let version = version.ok_or_else(|| table.lacks(&format!("`version = {VERSION}`")))?;
-    if version.as_str() != VERSION {
-        let message = format!("this is a cluster file of version {version}, and this Tappet reads version {VERSION}");
-        return Err(problem(&table.entries["version"], message));
-    }
+    let root = table::parse(source)?;
+    let table = Table::root(&root, "a cluster file", VERSION)?;
     table.allow(&["version", "key", "encrypt", "ssh_options", "directory", "node"])?;
 
     let key = table.text("key", "the path of a file, in quotes", |_| true)?.ok_or_else(|| table.lacks("a `key`"))?;
@@ -47,14 +37,8 @@ pub fn contents(source: &str) -> Result<Contents, Problem> {
 }
 
 fn nodes(root: &Table<'_>) -> Result<Vec<Node>, Problem> {
-    let tables = root.optional("node", "written `[[node]]`", |value| {
-        let tables = value.as_array()?.iter().map(|entry| {
-            Some(Table { entries: entry.get_ref().as_table()?, offset: entry.span().start, title: "a node" })
-        });
-        tables.collect::<Option<Vec<_>>>()
-    })?;
     let mut nodes: Vec<Node> = Vec::new();
-    for table in tables.unwrap_or_default() {
+    for table in root.tables("node", "a node")? {
         let node = node(&table)?;
         if nodes.iter().any(|other| other.name == node.name) {
             return Err(problem(&table.entries["name"], format!("there is already a node `{}`", node.name)));
@@ -75,9 +59,8 @@ fn node(table: &Table<'_>) -> Result<Node, Problem> {
     let wanted = format!("up to {NAME_BYTES_MAX} letters, digits, `-`, `_` and `.`, starting with a letter or digit");
     let name = table.text("name", &wanted, |name| is_word(name) && name.len() <= NAME_BYTES_MAX)?;
     let name = name.ok_or_else(|| table.lacks("a `name`"))?;
-    let address_in = |setting| table.text(setting, "\"host:port\"", |address| split_address(address).is_some());
-    let address = address_in("address")?.ok_or_else(|| table.lacks("an `address`"))?;
-    let listen = address_in("listen")?.unwrap_or_else(|| address.clone());
+    let address = table.address("address")?.ok_or_else(|| table.lacks("an `address`"))?;
+    let listen = table.address("listen")?.unwrap_or_else(|| address.clone());
     let ssh = table.text("ssh", "\"host\" or \"user@host\"", is_destination)?;
     Ok(Node { name, address, listen, ssh })
 }

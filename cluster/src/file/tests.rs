@@ -33,7 +33,7 @@ fn version_1_is_read() {
     assert_eq!(contents.ssh_options, ["-p", "2222"]);
 
     let text = include_str!("../../fixtures/version-1.key");
-    let key = Key::parse(text).unwrap();
+    let key = Key(Key::FILE.parse(text).unwrap());
     assert_eq!(key.0, std::array::from_fn(|index| index as u8));
     assert_eq!(key.text(), text);
 }
@@ -102,8 +102,8 @@ fn the_key_is_kept_private() {
 #[test]
 fn damaged_keys_are_refused() {
     let text = Key([7; 32]).text();
-    assert!(Key::parse("hello").unwrap_err().contains("not a cluster key"));
-    assert!(Key::parse(&text.replace("key 1", "key 2")).unwrap_err().contains("version 2"));
-    assert!(Key::parse(&text[..text.len() - 2]).unwrap_err().contains("damaged"));
-    assert!(Key::parse(&text.replace("07", "é7")).unwrap_err().contains("damaged"));
+    assert!(Key::FILE.parse("hello").unwrap_err().contains("not a cluster key"));
+    assert!(Key::FILE.parse(&text.replace("key 1", "key 2")).unwrap_err().contains("version 2"));
+    assert!(Key::FILE.parse(&text[..text.len() - 2]).unwrap_err().contains("damaged"));
+    assert!(Key::FILE.parse(&text.replace("07", "é7")).unwrap_err().contains("damaged"));
 }

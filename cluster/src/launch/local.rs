@@ -21,7 +21,7 @@ fn file_of(cluster: &Cluster, node: &Node, extension: &str) -> PathBuf {
     cluster.path.with_extension("logs").join(format!("{}.{extension}", node.name))
 }
 
-pub fn log_path(cluster: &Cluster, node: &Node) -> PathBuf {
+fn log_path(cluster: &Cluster, node: &Node) -> PathBuf {
     file_of(cluster, node, "log")
 }
 

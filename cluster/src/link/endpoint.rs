@@ -132,13 +132,13 @@ impl Endpoint {
         }
     }
 
-    /// The bytes that wait to be written, in both lanes.
+    /// The bytes that wait to be written.
     pub fn backlog(&self, link: LinkId) -> usize {
         self.links.get(&link).map_or(0, |connection| connection.outbox.backlog())
     }
 
     /// Writes what the sockets will take now.
-    pub fn flush(&mut self) {
+    fn flush(&mut self) {
         if let Some(parent) = &mut self.parent {
             parent.wait_while_stopped();
         }

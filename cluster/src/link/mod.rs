@@ -48,9 +48,7 @@ pub fn version() -> String {
 pub struct LinkId(usize);
 
 /// A process that can be connected to.
-#[derive(
-    Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize,
-)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Peer {
     /// Its node's name.
     pub name: String,

@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use tappet_cluster::file::{is_loopback, local_nodes, split_address, write_new};
+use tappet_cluster::file::table::{quote, read_text};
+use tappet_cluster::file::{address, write_new};
 use tappet_trust::Secret;
 
 use super::key::hex;
-use super::{GroupFile, NAME_BYTES_MAX, Role, VERSION, is_name, key_path, keys_folder, new_key, parse, read_text};
+use super::{FILE_BYTES_MAX, GroupFile, NAME_FORM, Role, VERSION, is_name, key_path, keys_folder, new_key, parse};
 
 const DEFAULT_PORT: u16 = 7720;
 const FAULTS_MAX: usize = 33;
@@ -24,15 +25,9 @@ pub struct Layout {
     pub settings: Vec<(String, String)>,
 }
 
-/// JSON's strings are also TOML's.
-fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
 fn entry(role: Role, name: &str, key: &str) -> Result<String, String> {
     if !is_name(name) {
-        let rule = format!("has up to {NAME_BYTES_MAX} bytes and no slash, and starts with a letter or digit");
-        return Err(format!("`{name}` cannot be the name of a {}, which {rule}", role.word()));
+        return Err(format!("`{name}` cannot be the name of a {}, which must be {NAME_FORM}", role.word()));
     }
     Ok(format!("\n[[{}]]\nname = {}\nkey = {}\n", role.word(), quote(name), quote(key)))
 }
@@ -81,9 +76,8 @@ fn text(
         let name = format!("replica{number}");
         text += &entry(Role::Replica, &name, &key_of(&name)?)?;
         text += &format!("address = {}\n", quote(address));
-        // A machine often knows its own name as a loopback address, and its public address not at all.
-        if let Some((host, port)) = split_address(address).filter(|_| !is_loopback(address)) {
-            text += &format!("listen = \"{}:{port}\"\n", if host.starts_with('[') { "[::]" } else { "0.0.0.0" });
+        if !address::is_loopback(address) {
+            text += &format!("listen = {}\n", quote(&address::to_listen(address)));
         }
     }
     for (role, names) in [(Role::Producer, &layout.producers), (Role::Consumer, &layout.consumers)] {
@@ -100,18 +94,14 @@ fn addresses(layout: &Layout) -> Result<Vec<String>, String> {
     }
     let (faults, count, given) = (layout.faults, 3 * layout.faults + 1, layout.hosts.len());
     if given == 0 {
-        let nodes = local_nodes(count).map_err(|error| format!("cannot find free ports: {error}"))?;
-        return Ok(nodes.into_iter().map(|node| node.address).collect());
+        return address::free_on_loopback(count);
     }
     if given != count {
         return Err(format!("{count} replicas withstand {faults} faulty, but {given} hosts are given"));
     }
     let mut addresses: Vec<String> = Vec::new();
     for host in layout.hosts.iter().map(|host| host.trim()) {
-        // A host that is listed again gets the next port.
-        let mut usual = (DEFAULT_PORT..).map(|port| format!("{host}:{port}")).filter(|it| !addresses.contains(it));
-        let address = split_address(host).map_or_else(|| usual.next(), |_| Some(host.to_owned()));
-        let address = address.filter(|address| split_address(address).is_some());
+        let address = address::complete(host, DEFAULT_PORT, |address| addresses.iter().any(|other| other == address));
         addresses.push(address.ok_or_else(|| format!("`{host}` is not `host`, `host:port` or `[ipv6]:port`"))?);
     }
     Ok(addresses)
@@ -119,7 +109,7 @@ fn addresses(layout: &Layout) -> Result<Vec<String>, String> {
 
 /// Appends a producer or a consumer. Without its public key, a key is drawn and put with the others.
 pub fn add(path: &Path, role: Role, name: &str, public_key: Option<&str>) -> Result<GroupFile, String> {
-    let old = read_text(path)?;
+    let old = read_text(path, FILE_BYTES_MAX)?;
     let members = parse::group_file(path, &old)?.members.len();
     let with = |key: &str| Ok::<_, String>(format!("{}\n{}", old.trim_end(), entry(role, name, key)?));
     check(&with(public_key.unwrap_or(&stand_in(members)))?)?;

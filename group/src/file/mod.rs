@@ -5,19 +5,20 @@ mod key;
 mod parse;
 mod settings;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use create::{Layout, add, create};
 pub use key::{new_key, read_key};
 pub use settings::{Clock, Tuning};
+use tappet_cluster::file::table::read_text;
 use tappet_trust::{Group, Identity, Party, PublicKey};
 
 const VERSION: &str = "1";
 const FILE_BYTES_MAX: u64 = 4 << 20;
-pub const NAME_BYTES_MAX: usize = 64;
+const NAME_BYTES_MAX: usize = 64;
+/// What [`is_name`] asks for.
+pub(crate) const NAME_FORM: &str = "up to 64 bytes with no slash, starting with a letter or digit";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -65,17 +66,11 @@ impl Role {
     }
 }
 
-/// Whether a member can have this name, which is also that of its key's file.
-pub fn is_name(name: &str) -> bool {
+/// Whether a member or a rule can have this name, which is also the start of a file's.
+pub(crate) fn is_name(name: &str) -> bool {
     (1..=NAME_BYTES_MAX).contains(&name.len())
         && name.starts_with(char::is_alphanumeric)
         && !name.contains(|letter: char| letter.is_control() || "/\\".contains(letter))
-}
-
-fn read_text(path: &Path) -> Result<String, String> {
-    let mut text = String::new();
-    let read = File::open(path).and_then(|file| file.take(FILE_BYTES_MAX).read_to_string(&mut text));
-    read.map(|_| text).map_err(|error| format!("cannot read the group file {}: {error}", path.display()))
 }
 
 /// The folder that holds the keys of the group whose file is at `path`.
@@ -89,7 +84,7 @@ fn key_path(path: &Path, name: &str) -> PathBuf {
 
 impl GroupFile {
     pub fn read(path: &Path) -> Result<GroupFile, String> {
-        parse::group_file(path, &read_text(path)?)
+        parse::group_file(path, &read_text(path, FILE_BYTES_MAX)?)
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Member> {

@@ -70,3 +70,14 @@ fn a_mistake_in_the_file_names_its_line() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_file_that_is_too_long_is_refused_and_not_cut_short() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("g.toml");
+    file::create(&path, &layout(1), false).unwrap();
+    let text = format!("{}# {}\n", fs::read_to_string(&path).unwrap(), "-".repeat(4 << 20));
+    fs::write(&path, &text).unwrap();
+    assert!(GroupFile::read(&path).err().unwrap().contains("over the limit"));
+    assert!(file::add(&path, Role::Producer, "second", None).is_err() && fs::read_to_string(&path).unwrap() == text);
+}
