@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod absence;
 pub mod body;
 mod clock;
 mod consumer;

@@ -16,8 +16,9 @@ use crate::file::{GroupFile, Member, Role};
 use crate::journal::Journal;
 use crate::metrics::Board;
 use crate::net::Network;
+use crate::net::handshake::Question;
 use crate::rule::Programs;
-use crate::status;
+use crate::{absence, status};
 
 /// The journal is rewritten when it is this much longer than twice what it stands for.
 const JOURNAL_SLACK_BYTES: u64 = 256 << 20;
@@ -116,7 +117,10 @@ impl Replica {
                 ];
                 [&self.core.counters().named()[..], &own].concat()
             };
-            self.network.tell_status(|| status::answer(&counters()));
+            self.network.answer(|question| match question {
+                Question::Status => status::answer(&counters()),
+                Question::Absence(rule) => absence::answer(&self.core, rule),
+            });
             if posted.elapsed() > BOARD_PERIOD {
                 self.board.post(counters());
                 posted = Instant::now();

@@ -4,23 +4,21 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use tappet::internal::Until;
-use tappet::internal::group::evidence::{self, CUT, describe_gap, is_loss, keep_proof, rule_title};
+use tappet::internal::group::evidence::{self, CUT, describe_gap, is_loss, keep_proof};
 use tappet::internal::group::file::Role;
 use tappet::internal::group::protocol::{Accepted, ConsumerNotice};
 use tappet::internal::group::rule::{Line, read_lines};
 use tappet::internal::group::{Consumer, wall_time};
 
 use super::input::Warnings;
+use super::unheard::Unheard;
 use super::{MemberFlags, MetricsFlag, faults};
 use crate::failure::{FAILED, Failure, Outcome, REJECTED};
 use crate::{console, values};
-
-/// After this long with no word of a rule, its name may well be misspelt.
-const SILENCE_MAX: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -78,7 +76,7 @@ pub fn print(lines: &[Line]) -> Result<(), Failure> {
 pub fn main(arguments: &Arguments) -> Outcome {
     let (file, member, identity) = arguments.member.join(Role::Consumer)?;
     let state = arguments.state.clone().unwrap_or_else(|| file.state_path(&member));
-    let mut consumer = Consumer::open(&file, &member, identity, Some(&state)).map_err(Failure::Failed)?;
+    let mut consumer = Consumer::open(&file, &member, identity.clone(), Some(&state)).map_err(Failure::Failed)?;
     let open = arguments.rules.iter().map(|title| consumer.rule(title)).collect::<Result<BTreeSet<_>, _>>();
     let mut open = open.map_err(Failure::Usage)?;
     open.iter().try_for_each(|rule| consumer.watch(rule.clone())).map_err(Failure::Usage)?;
@@ -95,14 +93,14 @@ pub fn main(arguments: &Arguments) -> Outcome {
     };
     let mut left = arguments.limit.map_or(usize::MAX, |limit| limit.get() as usize);
     let (mut rejects, mut has_losses, mut is_cut_off) = (Warnings::default(), false, false);
-    let (began, mut unheard, mut gaps) = (Instant::now(), open.clone(), Warnings::default());
+    let (mut unheard, mut gaps) = (Unheard::new(&file, identity, open.clone()), Warnings::default());
     while !open.is_empty() {
         let mut results = Vec::new();
         for notice in consumer.poll(Duration::from_secs(1)).map_err(Failure::Failed)? {
             match notice {
                 ConsumerNotice::Accepted(accepted) => results.push(accepted),
                 ConsumerNotice::Settled { rule, until } => {
-                    unheard.remove(&rule);
+                    unheard.hear(&rule);
                     open.retain(|other| *other != rule || until < end);
                 }
                 ConsumerNotice::Misbehaviour(proof) => {
@@ -126,10 +124,8 @@ pub fn main(arguments: &Arguments) -> Outcome {
             break;
         }
         left -= lines.len();
-        if began.elapsed() > SILENCE_MAX {
-            for title in std::mem::take(&mut unheard).iter().map(|rule| rule_title(&file, rule)) {
-                console::warning(&format!("waiting for `{title}`, which is not deployed or has nothing sealed yet"));
-            }
+        for rule in unheard.review(end) {
+            has_losses |= open.remove(&rule);
         }
         let outage = consumer.outage();
         if !std::mem::replace(&mut is_cut_off, outage.is_some()) {

@@ -11,6 +11,7 @@ mod produce;
 mod replica;
 mod rules;
 mod status;
+mod unheard;
 mod verify;
 
 use std::net::SocketAddr;

@@ -60,6 +60,7 @@ fn rules_are_replaced_and_removed_by_their_owner_alone() {
     let change = |words: &str| group.scratch.tappet(&format!("trust {words} --timeout 2m"));
     let mut consumer = group.scratch.start("trust consume p --name ann");
     let mut misspelt = group.scratch.start("trust consume ann/q --name bob");
+    consumer.until(|consumer| consumer.err().contains("waiting for `ann/p`, which is not deployed"));
     change("deploy p.flow --name ann").exits(0);
     change("deploy p.flow --name ann --set least=10 --from 2024-01-01T00:01:00Z").exits(0);
     change("remove ann/p --name bob").exits(1).says("belongs to another key");
@@ -67,16 +68,29 @@ fn rules_are_replaced_and_removed_by_their_owner_alone() {
     change("remove p --name ann --from 2024-01-01T00:03:00Z").exits(0);
     let sales: String = (0..4).map(|minute| sale(minute, 1) + &sale(minute, 10)).collect();
     group.scratch.piped("trust produce p.flow --last", &sales).exits(0);
-    assert_eq!(field(&consumer.end().exits(0).out, "total"), [11, 10, 10]);
+    assert_eq!(field(&consumer.end().exits(0).says("`ann/p` is deployed").out, "total"), [11, 10, 10]);
     assert_eq!(group.counter("synchronisations"), [0; 4]);
 
-    misspelt.until(|misspelt| misspelt.err().contains("waiting for `ann/q`, which is not deployed"));
+    misspelt.end().exits(1).says("`ann/q` is not deployed, and every producer has ended");
     let proofs = "group.state/replica2/proofs";
     until(|| group.scratch.tappet(&format!("trust verify {proofs}")).status == 0);
     group
         .scratch
         .tappet(&format!("trust verify {proofs}"))
         .says("it is proved that `bob` tried to change another's rule");
+}
+
+#[test]
+fn a_misspelt_rule_is_given_up_when_its_time_has_passed_and_the_others_go_on() {
+    let mut group = Group::start(Scratch::new(TOTALS), REPLAY);
+    group.scratch.tappet("trust deploy p.flow --timeout 2m").exits(0);
+    group.replicas[3].kill();
+    let mut consumer = group.scratch.start("trust consume p q --until 2024-01-01T00:01:00Z");
+    let warning = "waiting for `consumer1/q`, which is not deployed\n  the group's rules include `consumer1/p`";
+    consumer.until(|consumer| consumer.err().contains(warning));
+    group.scratch.piped("trust produce p.flow", &[sale(0, 1), sale(1, 2)].concat()).exits(0);
+    let ran = consumer.end().exits(1).says("`consumer1/q` is not deployed, and `--until` has passed");
+    assert_eq!(field(&ran.out, "total"), [1]);
 }
 
 #[test]

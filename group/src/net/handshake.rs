@@ -3,7 +3,7 @@
 //! Frames authenticate themselves. This only keeps strangers from taking up memory, or the route to a member.
 
 use serde::{Deserialize, Serialize};
-use tappet_trust::Party;
+use tappet_trust::{Party, RuleId};
 
 const MAGIC: &[u8; 4] = b"TPTL";
 const VERSION: u8 = 1;
@@ -15,8 +15,16 @@ pub struct Hello {
     pub group: [u8; 32],
     /// None may only ask for the status, and only over loopback.
     pub caller: Option<Party>,
-    pub wants_status: bool,
+    /// With one, the connection carries its answer and nothing else.
+    pub question: Option<Question>,
     pub nonce: [u8; 16],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Question {
+    Status,
+    /// Whether the replica lacks this rule.
+    Absence(RuleId),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! A member's connections. Replicas listen; every member calls the replicas that come before it in the group file.
 
+pub mod ask;
 mod dial;
 pub mod handshake;
 mod link;
@@ -15,7 +16,7 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use tappet_trust::{Identity, Party};
 
 use self::dial::Dial;
-use self::handshake::{Answer, Hello};
+use self::handshake::{Answer, Hello, Question};
 use self::link::Link;
 use crate::file::{GroupFile, Role};
 
@@ -41,7 +42,7 @@ enum Phase {
         proof: Option<blake3::Hash>,
     },
     Open(Party),
-    WantsStatus,
+    Asking(Question),
     Told,
 }
 
@@ -166,12 +167,14 @@ impl Network {
         self.connections.values_mut().for_each(|connection| _ = connection.link.flush());
     }
 
-    /// Answers those who have asked for the status.
-    pub fn tell_status(&mut self, status: impl Fn() -> Vec<u8>) {
-        for connection in self.connections.values_mut().filter(|it| matches!(it.phase, Phase::WantsStatus)) {
-            connection.link.queue(&status());
-            connection.phase = Phase::Told;
-            let _ = connection.link.flush();
+    /// Answers those who have asked a question.
+    pub fn answer(&mut self, answer: impl Fn(&Question) -> Vec<u8>) {
+        for connection in self.connections.values_mut() {
+            if let Phase::Asking(question) = &connection.phase {
+                connection.link.queue(&answer(question));
+                connection.phase = Phase::Told;
+                let _ = connection.link.flush();
+            }
         }
     }
 
@@ -182,7 +185,7 @@ impl Network {
                 continue;
             }
             let (party, caller) = (dial.party, Some(self.identity.party()));
-            let hello = Hello { group: self.group, caller, wants_status: false, nonce: handshake::nonce() };
+            let hello = Hello { group: self.group, caller, question: None, nonce: handshake::nonce() };
             let phase = Phase::Greeted { party, hello };
             let called = dial.call().and_then(|stream| stream.map_or(Ok(()), |it| self.adopt(it, phase, Some(index))));
             if let Err(error) = called {
@@ -252,12 +255,15 @@ impl Network {
                 link.queue(&handshake::encode(&answer));
             }
             Phase::Challenged { proof: Some(proof), .. } if *proof != *frame => return Err("a wrong proof".to_owned()),
-            &mut Phase::Challenged { hello: Hello { caller: Some(party), wants_status: false, .. }, .. } => {
+            Phase::Challenged { hello: Hello { question: Some(question), .. }, .. } => {
+                *phase = Phase::Asking(question.clone());
+            }
+            Phase::Challenged { hello, .. } => {
+                let party = hello.caller.expect("a caller without a key has a question");
                 *phase = Phase::Open(party);
                 self.keep_newest(ROUTES_MAX, |it| matches!(it.phase, Phase::Open(to) if to == party));
             }
-            Phase::Challenged { .. } => *phase = Phase::WantsStatus,
-            Phase::Open(_) | Phase::WantsStatus | Phase::Told => return Err("it has more to say".to_owned()),
+            Phase::Open(_) | Phase::Asking(_) | Phase::Told => return Err("it has more to say".to_owned()),
         }
         Ok(())
     }
@@ -272,7 +278,7 @@ fn challenge(identity: &Identity, group: [u8; 32], frame: &[u8], is_local: bool)
                 identity.link_key(caller).ok_or("its group file lacks this member; restart it with the new file")?;
             Some(hello.proofs(&key, nonce))
         }
-        None if is_local && hello.wants_status => None,
+        None if is_local && hello.question == Some(Question::Status) => None,
         None => return Err("from another machine, this takes a member's key".to_owned()),
     };
     let answer = Answer::Challenge { nonce, proof: proofs.map_or([0; 32], |[ours, _]| ours.into()) };

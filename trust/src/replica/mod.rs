@@ -280,6 +280,16 @@ impl Replica {
         events.sum::<usize>() + self.book.held_bytes() + self.promises.held_bytes() + self.agreement.held_bytes()
     }
 
+    /// The rules and pre-filters that it knows of, each with whether it has been removed.
+    pub fn rules(&self) -> impl Iterator<Item = (&RuleId, bool)> {
+        self.book.lineages.iter().map(|(rule, lineage)| (rule, lineage.latest().removed))
+    }
+
+    /// It endorses no change that takes effect before this time.
+    pub fn sealed(&self) -> Time {
+        self.store.progress.sealed
+    }
+
     pub fn counters(&self) -> ReplicaCounters {
         let (blocks, view, held_bytes) = (self.agreement.height, self.agreement.view, self.held_bytes() as u64);
         ReplicaCounters { blocks, view, held_bytes, ..self.counters }
