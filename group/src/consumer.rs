@@ -104,8 +104,7 @@ impl Consumer {
                 return outcome;
             }
         }
-        let problems = self.network.describe_problems(&self.file);
-        Err(format!("the replicas have not agreed on the change in time, though they still may{problems}"))
+        Err(self.network.describe_stalled_change(&self.file))
     }
 
     /// Waits until something happens, at most for `timeout`. The next call takes the notices as dealt with.

@@ -142,8 +142,9 @@ fn take_entry(rest: &mut &[u8], records: &mut Vec<Bytes>) -> Result<bool, Malfor
     }
     let (length, length_check, checksum) = (wire::take_word(rest)?, wire::take_word(rest)?, wire::take_word(rest)?);
     if xxh3_64(&length.to_le_bytes()) != length_check {
-        // A crash can leave the file longer, but blank.
-        return if length_check == 0 { Ok(false) } else { Err(Malformed) };
+        // A crash can leave the file longer, with parts of its last entry blank. Another entry cannot follow that.
+        let starts_entry = |words: &[u8]| xxh3_64(&words[..8]).to_le_bytes() == words[8..];
+        return if length_check == 0 && !rest.windows(16).any(starts_entry) { Ok(false) } else { Err(Malformed) };
     }
     let Ok(mut entry) = wire::take_bytes(length as usize, rest) else { return Ok(false) };
     if xxh3_64(entry) != checksum {
@@ -184,6 +185,13 @@ mod tests {
             damaged[at] ^= 2;
             assert!(read(&damaged, &whole[..HEADER_BYTES]).is_err(), "byte {at}");
         }
+        let blanked = |at: usize| {
+            let mut blanked = whole.clone();
+            blanked[at..at + ENTRY_HEADER_BYTES].fill(0);
+            read(&blanked, &whole[..HEADER_BYTES]).map(|(_, length)| length)
+        };
+        assert_eq!(blanked(first_ends), Ok(first_ends));
+        assert_eq!(blanked(HEADER_BYTES), Err(format!("is damaged at byte {HEADER_BYTES}")));
         fs::write(&path, &whole[..whole.len() - 1]).unwrap();
         open().unwrap().0.append(&["d".into()]).unwrap();
         assert_eq!(open().unwrap().1, ["a", "b", "d"]);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mio::Waker;
+use tappet_events::time::time_text;
 use tappet_trust::{self as protocol, Identity, ProducerFault, ProducerNotice, PushError};
 
 use crate::clock::{Clocks, wall_time};
@@ -19,7 +20,7 @@ const COMMANDS_MAX: usize = 64;
 const TURN_BYTES: usize = 256 << 10;
 
 pub struct ProducerOptions {
-    /// It gives up when it has been unable to reach enough replicas for this long.
+    /// It gives up when it has been unable to reach enough replicas, or has waited for a change, for this long.
     pub timeout: Duration,
     pub fault: Option<ProducerFault>,
 }
@@ -42,6 +43,13 @@ enum Command {
     Drain(Sender<Sent>),
 }
 
+/// A change of the pre-filter whose outcome is awaited.
+struct Changing {
+    serial: u64,
+    began: Instant,
+    outcome: Sender<Result<u64, String>>,
+}
+
 pub struct Producer {
     commands: SyncSender<Command>,
     waker: Arc<Waker>,
@@ -57,8 +65,7 @@ struct Worker {
     commands: Receiver<Command>,
     /// The command at hand, and how many bytes of its events have been pushed.
     current: Option<(Command, usize)>,
-    /// Who waits for the outcome of a change of the pre-filter.
-    changing: Option<Sender<Result<u64, String>>>,
+    changing: Option<Changing>,
     sent: Sent,
     dropped: u64,
     /// Since when 2f+1 replicas have had everything.
@@ -121,6 +128,14 @@ impl Producer {
     }
 }
 
+/// A producer may run for ever, so its totals would tell nobody.
+fn count_drop(count: &mut u64, time: i64, cause: &str) {
+    *count += 1;
+    if count.is_power_of_two() {
+        tracing::warn!(count = *count, "dropped the event at {}, as {cause}", time_text(time));
+    }
+}
+
 impl Worker {
     fn run(mut self) -> Result<(), String> {
         let (mut frames, mut reached) = (Vec::new(), Instant::now());
@@ -136,6 +151,9 @@ impl Worker {
                 reached = Instant::now();
             } else if reached.elapsed() > self.timeout {
                 return Err(format!("cannot reach enough replicas{}", self.network.describe_problems(&self.file)));
+            }
+            if let Some(changing) = self.changing.take_if(|changing| changing.began.elapsed() > self.timeout) {
+                let _ = changing.outcome.send(Err(self.network.describe_stalled_change(&self.file)));
             }
             self.network
                 .wait(if has_more { Duration::ZERO } else { self.clocks.until(output.wake_at) }, &mut frames)?;
@@ -163,7 +181,9 @@ impl Worker {
                 }
                 Command::Filter(from, program, outcome) => {
                     match self.core.set_filter(*from, program.clone()) {
-                        Ok(_) => self.changing = Some(outcome.clone()),
+                        Ok(serial) => {
+                            self.changing = Some(Changing { serial, began: Instant::now(), outcome: outcome.clone() })
+                        }
                         Err(error) => _ = outcome.send(Err(error.to_string())),
                     }
                     true
@@ -187,11 +207,13 @@ impl Worker {
         let (mut rest, latest) = (&events[*done..], self.file.tuning.clock.latest_event());
         while let Ok((time, body)) = take_event(&mut rest) {
             match (time <= latest).then(|| self.core.push(time, body)) {
-                None => self.sent.early += 1,
+                None => count_drop(&mut self.sent.early, time, "it is over five minutes ahead of the clock"),
                 Some(Ok(())) => self.sent.events += 1,
                 Some(Err(PushError::Full)) => return false,
-                Some(Err(PushError::Late)) => self.sent.late += 1,
-                Some(Err(PushError::TooLarge)) => self.sent.too_large += 1,
+                Some(Err(PushError::Late)) => {
+                    count_drop(&mut self.sent.late, time, "this producer has marked a later time")
+                }
+                Some(Err(PushError::TooLarge)) => count_drop(&mut self.sent.too_large, time, "it is too large"),
             }
             *done = events.len() - rest.len();
         }
@@ -210,7 +232,10 @@ impl Worker {
 
     fn note(&mut self, notice: ProducerNotice) -> Result<(), String> {
         match notice {
-            ProducerNotice::Changed(changed) => _ = self.changing.take().map(|outcome| outcome.send(changed.outcome)),
+            ProducerNotice::Changed(changed) => {
+                let changing = self.changing.take_if(|changing| changing.serial == changed.serial);
+                let _ = changing.map(|changing| changing.outcome.send(changed.outcome));
+            }
             ProducerNotice::Late { events } => {
                 if self.dropped == 0 {
                     tracing::warn!("the replicas are dropping events that are older than what they have sealed");

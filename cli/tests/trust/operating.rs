@@ -226,3 +226,22 @@ fn one_wrong_date_does_not_disable_a_producer() {
     assert!(!ran.says("sent 1 event, and rejected 1 record").err.contains("`producer`"));
     group.until_all("events", |events| events == 1);
 }
+
+#[test]
+fn a_producer_that_goes_on_running_says_what_it_drops() {
+    let group = Group::start(Scratch::new("input notes: { time: time, note: text }"), REPLAY);
+    let mut producer = group.scratch.start("trust produce p.flow --timeout 2m");
+    let note = |minute, text: &str| format!("{{\"time\":\"2024-01-01T00:0{minute}:00Z\",\"note\":\"{text}\"}}\n");
+    producer.feed(&[note(0, &"-".repeat(70_000)), note(1, "short")].concat());
+    producer.until(|producer| producer.err().contains("dropped the event at 2024-01-01T00:00:00Z, as it is too large"));
+    producer.end().exits(3).says("sent 1 event");
+}
+
+#[test]
+fn no_change_waits_past_its_timeout() {
+    let mut group = Group::start(Scratch::new(TOTALS), REPLAY);
+    group.replicas[..2].iter_mut().for_each(|replica| replica.signal(libc::SIGSTOP));
+    for command in ["deploy", "filter"] {
+        group.scratch.tappet(&format!("trust {command} p.flow --timeout 200ms")).exits(1).says("have not agreed");
+    }
+}

@@ -28,6 +28,8 @@ pub struct Daemon {
     address: SocketAddr,
     /// By the link of the driver that asked for each.
     jobs: BTreeMap<LinkId, Child>,
+    /// Why no job could start, if none has since. Drivers ask again five times a second, so it is logged once.
+    refusal: Option<String>,
     draining: bool,
     stopping: bool,
 }
@@ -39,7 +41,15 @@ impl Daemon {
         let mut endpoint = Endpoint::new(identity).map_err(failed)?;
         let address = endpoint.listen(&node.listen).map_err(failed)?;
         let cluster = cluster.clone();
-        Ok(Daemon { cluster, endpoint, address, jobs: BTreeMap::new(), draining: false, stopping: false })
+        Ok(Daemon {
+            cluster,
+            endpoint,
+            address,
+            jobs: BTreeMap::new(),
+            refusal: None,
+            draining: false,
+            stopping: false,
+        })
     }
 
     /// Serves until it is asked to stop. Children die with the thread that calls this.
@@ -76,7 +86,9 @@ impl Daemon {
             Some(Request::Status) => self.status(),
             Some(Request::Start { job }) => self.start(link, job).unwrap_or_else(|error| {
                 let reason = format!("cannot start a job process: {error}");
-                self.log(&reason);
+                if self.refusal.replace(reason.clone()).as_ref() != Some(&reason) {
+                    self.log(&reason);
+                }
                 Reply::Ended { reason }
             }),
             Some(Request::Drain(draining)) => {
@@ -112,6 +124,7 @@ impl Daemon {
         self.log(&format!("job {:?} started (pid {})", child.name, child.status().pid));
         self.endpoint.children().insert(process, socket);
         self.jobs.insert(link, child);
+        self.refusal = None;
         Ok(Reply::Started { process, draining: self.draining })
     }
 

@@ -116,6 +116,13 @@ impl Network {
         self.problems().map(|(party, problem)| format!("\n`{}`: {problem}", file.name(party))).collect()
     }
 
+    pub fn describe_stalled_change(&self, file: &GroupFile) -> String {
+        format!(
+            "the replicas have not agreed on the change in time, though they still may{}",
+            self.describe_problems(file)
+        )
+    }
+
     /// Waits until something happens or the time is up, and adds the frames that have come.
     pub fn wait(&mut self, timeout: Duration, frames: &mut Vec<Bytes>) -> Result<(), String> {
         let now = Instant::now();

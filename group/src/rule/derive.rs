@@ -139,11 +139,15 @@ impl Deriver {
             }
             (Shape::Hopping { every, .. }, _) => {
                 let mut pass = Pass::new(self, with);
-                pass.add(events);
+                // An event's fault belongs to the first window that holds it.
+                let earlier_end = end.saturating_sub(*every);
+                let (seen, fresh) = events.split_at(events.partition_point(|event| event.time < earlier_end));
+                pass.add(seen);
+                pass.add_outside(earlier_end.saturating_sub(1));
+                pass.skip_to(earlier_end)?;
+                pass.add(fresh);
                 // The end of the input would report every open window at once, so the clock always runs on.
                 let mut lines = pass.run_until(end, Cause::Timer)?;
-                let is_first_to_see = |line: &Line| line.output.is_none() && line.now > end.saturating_sub(*every);
-                lines.retain(|line| line.now == end || is_first_to_see(line));
                 if let Some(ends) = with.plan.input_ends.filter(|&ends| ends < end) {
                     lines.iter_mut().for_each(|line| (line.now, line.cause) = (ends, Cause::End));
                 }
@@ -152,13 +156,7 @@ impl Deriver {
             (_, None) => Ok(Vec::new()),
             (Shape::Before(_), Some(at)) => Pass::new(self, with).run_trigger(&events[..at], events[at]),
             (Shape::After(_), Some(at)) => self.run_with_and_without(with, &events[at..], 0, end),
-            (Shape::Around(_), Some(at)) => {
-                let mut lines = self.run_with_and_without(with, events, at, end)?;
-                let own = Cause::Event { producer: events[at].producer, number: events[at].number };
-                // A pair belongs to the later of its events.
-                lines.retain(|line| line.cause == own || !matches!(line.cause, Cause::Event { .. }));
-                Ok(lines)
-            }
+            (Shape::Around(_), Some(at)) => self.run_with_and_without(with, events, at, end),
         }
     }
 
@@ -201,15 +199,13 @@ impl Deriver {
         if pass.deriver.stepper.pending_timers() == 0 {
             return Ok(lines);
         }
-        pass.add(after);
-        let mut later = pass.close(end)?;
+        let mut later = pass.close_after(after, end)?;
         if !later.is_empty() {
             self.stepper.reset();
             let mut pass = Pass::new(self, with);
             pass.add(before);
-            pass.add(after);
             let mut others: HashMap<Line, usize> = HashMap::new();
-            pass.close(end)?.into_iter().for_each(|line| *others.entry(line).or_default() += 1);
+            pass.close_after(after, end)?.into_iter().for_each(|line| *others.entry(line).or_default() += 1);
             later.retain(|line| others.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_none());
         }
         lines.extend(later);
@@ -249,14 +245,30 @@ impl<'a> Pass<'a> {
     fn run_trigger(&mut self, before: &[&Event], trigger: &Event) -> Result<Vec<Line>, RunError> {
         self.add(before);
         self.add_outside(trigger.time);
+        self.skip_to(trigger.time)?;
+        self.add(&[trigger]);
+        self.run(None)
+    }
+
+    /// Runs what has been added and the timers due by `time`, whose lines and faults belong to other contexts.
+    fn skip_to(&mut self, time: i64) -> Result<(), RunError> {
         if self.causes.len() > 1 {
-            self.feed.tick(trigger.time);
+            self.feed.tick(time);
             self.causes.push(Cause::Timer);
             self.deriver.is_muted.store(true, Ordering::Relaxed);
             self.deriver.stepper.run(&self.feed.cut(None), &mut self.deriver.delivery)?;
         }
-        self.add(&[trigger]);
-        self.run(None)
+        Ok(())
+    }
+
+    /// Closes after the events that follow the trigger.
+    fn close_after(mut self, after: &[&Event], end: i64) -> Result<Vec<Line>, RunError> {
+        self.add(after);
+        // A pair, and any fault on it, belongs to the later of its events.
+        if let (Shape::Around(_), Some(last)) = (&self.with.plan.parts[self.deriver.part].shape, after.last()) {
+            self.skip_to(last.time)?;
+        }
+        self.close(end)
     }
 
     /// Runs to the context's end, or to the input's if that comes first.

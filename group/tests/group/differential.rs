@@ -173,6 +173,21 @@ fn outside_state() {
 }
 
 #[test]
+fn each_fault_is_reported_once() {
+    let left_join = "left_join(a | by .k, b | by .k, 3s)";
+    for pipe in [
+        "a | by .k | tumbling(4s, { total: sum(6 // .n) }) | map({ share: 6 // (.total % 3) })",
+        "a | by .k | hopping(4s, 2s, { total: sum(6 // .n) }) | map({ share: 6 // (.total % 3) })",
+        "a | by .k | hopping(2s, 3s, { total: sum(6 // .n) })",
+        "a | by .k | sliding(4s, { total: sum(6 // .n) }) | map({ share: 6 // (.total % 3) })",
+        "join(a | by .k, b | by .k, 3s) | map({ share: 6 // (.left.n % 3) })",
+        &format!("{left_join} | map({{ share: 6 // (.left.n % 3) }})"),
+    ] {
+        check(&format!("output o = {pipe}"), 3);
+    }
+}
+
+#[test]
 fn outputs_of_different_kinds() {
     let outputs = "
         let keyed = a | filter(10 // .n > 1) | by .k
