@@ -75,7 +75,7 @@ impl Poster {
         Poster { address, writer, stop, session: None, retry_after: Duration::ZERO }
     }
 
-    fn post(&mut self, id: &str, body: &[u8], content_type: &str) -> Result<()> {
+    fn post(&mut self, id: &str, body: Vec<u8>, content_type: &str) -> Result<()> {
         match std::mem::take(&mut self.retry_after) {
             Duration::ZERO => self.stop.check()?,
             pause => self.stop.sleep(pause)?,
@@ -91,18 +91,23 @@ impl Poster {
             request = request.header("authorization", authorization);
         }
         if let Some(key) = &session.signing_key {
-            let tag = hmac::sign(key, &[format!("{id}.{seconds}.").as_bytes(), body].concat());
+            let tag = hmac::sign(key, &[format!("{id}.{seconds}.").as_bytes(), &body].concat());
             request = request.header("webhook-signature", format!("v1,{}", STANDARD.encode(tag)));
         }
-        let mut reply = request.send(body).map_err(explain)?;
-        let _ = reply.body_mut().with_config().limit(REPLY_BYTES_MAX).read_to_vec();
-        if reply.status().is_success() {
+        let exchange = move || {
+            let (head, mut reply) = request.send(body).map_err(explain)?.into_parts();
+            let _ = reply.with_config().limit(REPLY_BYTES_MAX).read_to_vec();
+            Ok(head)
+        };
+        // On another thread, so that a stop does not wait for the timeout.
+        let reply = self.stop.run(async { tokio::task::spawn_blocking(exchange).await.map_err(Error::fatal)? })?;
+        if reply.status.is_success() {
             return Ok(());
         }
-        let asked = reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+        let asked = reply.headers.get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
         self.retry_after = Duration::from_secs(asked.unwrap_or(0)).min(RETRY_AFTER_MAX);
-        let answer = format!("the receiver answered {} to message {id}", reply.status());
-        match reply.status().as_u16() {
+        let answer = format!("the receiver answered {} to message {id}", reply.status);
+        match reply.status.as_u16() {
             408 | 409 | 425 | 429 | 500.. => Err(Error::transient(answer)),
             300..=399 | 401 | 403 | 404 | 405 | 407 | 410 => Err(Error::refused(answer)),
             _ if self.address.text("refused") == Some("skip") => {
@@ -144,12 +149,12 @@ impl Sink for Poster {
         for group in messages.chunks(batch.unwrap_or(1)) {
             let id = message_id(&self.writer, group[0].offset);
             match batch {
-                None => self.post(&id, group[0].payload, "application/json")?,
+                None => self.post(&id, group[0].payload.to_vec(), "application/json")?,
                 Some(_) => {
                     let lines: Vec<&[u8]> = group.iter().flat_map(|message| [message.payload, b"\n"]).collect();
                     self.post(
                         &format!("{id}-{}", group[group.len() - 1].offset),
-                        &lines.concat(),
+                        lines.concat(),
                         "application/x-ndjson",
                     )?;
                 }

@@ -79,18 +79,18 @@ impl Desks {
         if matches!(self, Desks::Local(_)) { SAMPLE_BYTES_MAX } else { UPLOAD_BYTES_MAX }
     }
 
-    fn of(&self, caller: Caller) -> Result<Arc<Desk>, Refusal> {
-        let client = caller.client.ok_or_else(|| Refusal::new(Code::Forbidden, "this needs a client's token"))?;
+    fn of(&self, client: String) -> Result<Arc<Desk>, Refusal> {
         let mut desks = match self {
             Desks::Local(desk) => return Ok(desk.clone()),
             Desks::Served(desks) => lock(desks),
         };
-        if let Some(desk) = desks.get(&client) {
+        // The system clears out old temporary folders, and a service runs for longer than that takes.
+        if let Some(desk) = desks.get(&client).filter(|desk| desk.folder.root().exists()) {
             return Ok(desk.clone());
         }
         let folder =
             Folder::temporary().map_err(|error| failed(format!("cannot make a folder for samples: {error}")))?;
-        Ok(desks.entry(client).or_insert(Desk::new(folder, true)).clone())
+        Ok(desks.entry(client).insert_entry(Desk::new(folder, true)).get().clone())
     }
 }
 
@@ -101,7 +101,8 @@ pub async fn seat(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let desk = desks.of(caller)?;
+    let desk =
+        desks.of(caller.client.ok_or_else(|| Refusal::new(Code::Forbidden, "this needs a client's token"))?)?;
     let too_many = |_| Refusal::new(Code::RateLimited, format!("the studio takes {REQUESTS_MAX} requests at once"));
     let _place = desk.requests.try_acquire().map_err(too_many)?;
     request.extensions_mut().insert(desk.clone());
@@ -111,4 +112,14 @@ pub async fn seat(
 /// What the studio locks stays usable after a request has crashed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[test]
+fn a_client_whose_folder_was_cleared_out_gets_another() {
+    let desks = Desks::served();
+    let desk = || desks.of("ada".to_owned()).unwrap();
+    let first = desk();
+    assert!(Arc::ptr_eq(&first, &desk()));
+    std::fs::remove_dir(first.folder.root()).unwrap();
+    desk().folder.draft("samples/a.csv").unwrap();
 }

@@ -60,8 +60,7 @@ pub fn listing(desk: &Desk) -> Listing {
                 extension if DATA_EXTENSIONS.contains(&&*extension) || folder == samples::FOLDER => "sample",
                 _ => continue,
             };
-            let metadata = desk.folder.existing(&path).ok().and_then(|place| place.metadata().ok());
-            listing.files.extend(metadata.map(|metadata| Entry { path, kind, bytes: metadata.len() }));
+            listing.files.extend(desk.folder.length(&path).map(|bytes| Entry { path, kind, bytes }));
         }
     }
     listing.files.sort_by(|a, b| a.path.cmp(&b.path));

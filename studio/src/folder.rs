@@ -1,11 +1,12 @@
 //! The one folder that requests can reach.
 //!
-//! A path is made absolute with its symbolic links followed, and is used only if that is inside. Another process
-//! that can write to the folder could change a link in between; it has no need of the studio to do harm.
+//! A path is made absolute with its symbolic links followed, and is opened only if that is inside. Another process
+//! could swap in a link meanwhile, so what was opened is checked again, and is then reached only by its descriptor.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -13,7 +14,7 @@ use tappet_server::{Code, Refusal};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::desk::lock;
-use crate::limits::PROGRAM_BYTES_MAX;
+use crate::limits::{PATH_BYTES_MAX, PROGRAM_BYTES_MAX};
 use crate::request::{failed, invalid};
 
 pub struct Folder {
@@ -21,6 +22,22 @@ pub struct Folder {
     /// Held from the check of a file's version until the file is replaced.
     saving: Mutex<()>,
     _temporary: Option<TempDir>,
+}
+
+/// A file or folder that is open, and inside.
+pub struct Held {
+    pub file: File,
+    /// Leads to it whatever becomes of its name, but only while `file` is open. Off Linux it is the name.
+    pub place: PathBuf,
+}
+
+/// A hidden file, which is removed unless it is given a name in its folder.
+pub struct Draft {
+    pub file: NamedTempFile,
+    /// The place of the file that it is to become.
+    pub place: PathBuf,
+    /// Both places lead through it.
+    _folder: Held,
 }
 
 impl Folder {
@@ -55,13 +72,37 @@ impl Folder {
         Ok(reached)
     }
 
-    /// The place of a regular file. Opening anything else could wait for ever.
-    pub(crate) fn existing(&self, path: &str) -> Result<PathBuf, Refusal> {
+    /// Opens a place that was inside when it was resolved.
+    fn hold(&self, place: &Path, verb: &str, path: &str) -> Result<Held, Refusal> {
+        let cannot = |error| trouble(verb, path, &error);
+        // It may have become a named pipe, which would wait for a writer.
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(place).map_err(cannot)?;
+        let place = match cfg!(target_os = "linux") {
+            true => format!("/proc/self/fd/{}", file.as_raw_fd()).into(),
+            false => place.to_owned(),
+        };
+        let reached = place.read_link().or_else(|_| place.canonicalize()).map_err(cannot)?;
+        if reached.starts_with(&self.root) { Ok(Held { file, place }) } else { Err(outside(path)) }
+    }
+
+    /// The size of a regular file.
+    pub(crate) fn length(&self, path: &str) -> Result<u64, Refusal> {
+        regular_length(&self.resolve(path)?, path)
+    }
+
+    /// A regular file. Reading anything else could wait for ever, and even opening a device has effects.
+    pub(crate) fn existing(&self, path: &str) -> Result<Held, Refusal> {
         let place = self.resolve(path)?;
-        match place.metadata().map_err(|error| trouble("read", path, &error))?.is_file() {
-            true => Ok(place),
-            false => Err(invalid(format!("{path} is not a regular file"))),
-        }
+        regular_length(&place, path)?;
+        let held = self.hold(&place, "read", path)?;
+        regular_length(&held.place, path).map(|_| held)
+    }
+
+    /// Only for a folder that no other process writes to.
+    pub(crate) fn remove(&self, path: &str) -> Result<(), Refusal> {
+        let place = self.resolve(path)?;
+        regular_length(&place, path)?;
+        fs::remove_file(place).map_err(|error| trouble("remove", path, &error))
     }
 
     /// A program's text, and the version of its bytes.
@@ -74,29 +115,28 @@ impl Folder {
 
     fn read_bytes(&self, path: &str) -> Result<Vec<u8>, Refusal> {
         let mut bytes = Vec::new();
-        let read = File::open(self.existing(path)?)
-            .and_then(|it| it.take(PROGRAM_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
+        let read = self.existing(path)?.file.take(PROGRAM_BYTES_MAX as u64 + 1).read_to_end(&mut bytes);
         check_length(path, read.map_err(|error| trouble("read", path, &error))?).map(|()| bytes)
     }
 
     /// Replaces the file if it is still at `version`, or without one creates it. Gives the new version.
     pub(crate) fn save(&self, path: &str, text: &str, version: Option<&str>) -> Result<String, Refusal> {
         check_length(path, text.len())?;
-        let (place, _saving) = (self.resolve(path)?, lock(&self.saving));
+        let _saving = lock(&self.saving);
         let cannot = |error: io::Error| trouble("write", path, &error);
         let mut draft = self.draft(path)?;
-        if let Ok(old) = place.metadata() {
+        if let Some(old) = draft.place.symlink_metadata().ok().filter(fs::Metadata::is_file) {
             if old.permissions().readonly() {
                 return Err(cannot(ErrorKind::PermissionDenied.into()));
             }
-            draft.as_file().set_permissions(old.permissions()).map_err(cannot)?;
+            draft.file.as_file().set_permissions(old.permissions()).map_err(cannot)?;
         }
-        draft.write_all(text.as_bytes()).and_then(|()| draft.as_file().sync_all()).map_err(cannot)?;
+        draft.file.write_all(text.as_bytes()).and_then(|()| draft.file.as_file().sync_all()).map_err(cannot)?;
         let conflict = |what: &str| Err(Refusal::new(Code::Conflict, format!("{path} {what}, so it was not saved")));
         // The check comes last, to leave another program the least time to write in between.
         let saved = match version.map(|version| (version, self.read_bytes(path))) {
-            None => draft.persist_noclobber(&place),
-            Some((version, Ok(bytes))) if version_of(&bytes) == version => draft.persist(&place),
+            None => draft.file.persist_noclobber(&draft.place),
+            Some((version, Ok(bytes))) if version_of(&bytes) == version => draft.file.persist(&draft.place),
             Some((_, Err(refusal))) if refusal.code == Code::NotFound => {
                 return conflict("has been removed from the disk");
             }
@@ -109,16 +149,31 @@ impl Folder {
         }
     }
 
-    /// A hidden file beside `path`, which is removed unless it is given a name.
-    pub(crate) fn draft(&self, path: &str) -> Result<NamedTempFile, Refusal> {
-        let place = self.resolve(path)?;
-        let parent = place.parent().filter(|_| place != self.root).ok_or_else(|| outside(path))?;
+    /// Also makes the folders that lead to `path`.
+    pub(crate) fn draft(&self, path: &str) -> Result<Draft, Refusal> {
+        self.draft_at(&self.resolve(path)?, path)
+    }
+
+    fn draft_at(&self, place: &Path, path: &str) -> Result<Draft, Refusal> {
+        let mut parts = place.strip_prefix(&self.root).map_err(|_| outside(path))?.iter();
+        let name = parts.next_back().ok_or_else(|| outside(path))?;
+        let cannot = |error| trouble("write", path, &error);
+        let mut folder = self.hold(&self.root, "write", path)?;
+        for part in parts {
+            let inner = folder.place.join(part);
+            fs::create_dir_all(&inner).map_err(cannot)?;
+            folder = self.hold(&inner, "write", path)?;
+        }
         let mut builder = tempfile::Builder::new();
         builder.prefix(".tappet-").permissions(fs::Permissions::from_mode(0o666));
-        fs::create_dir_all(parent)
-            .and_then(|()| builder.tempfile_in(parent))
-            .map_err(|error| trouble("write", path, &error))
+        let file = builder.tempfile_in(&folder.place).map_err(cannot)?;
+        Ok(Draft { file, place: folder.place.join(name), _folder: folder })
     }
+}
+
+fn regular_length(place: &Path, path: &str) -> Result<u64, Refusal> {
+    let metadata = place.metadata().map_err(|error| trouble("read", path, &error))?;
+    if metadata.is_file() { Ok(metadata.len()) } else { Err(invalid(format!("{path} is not a regular file"))) }
 }
 
 /// A temporary folder that only this user can enter.
@@ -128,6 +183,9 @@ pub fn private_folder() -> io::Result<TempDir> {
 
 /// The one spelling of a relative path that stays inside.
 pub fn shortest(path: &str) -> Result<String, Refusal> {
+    if path.len() > PATH_BYTES_MAX {
+        return Err(invalid(format!("a path has at most {PATH_BYTES_MAX} bytes")));
+    }
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {
@@ -170,5 +228,28 @@ pub fn trouble(verb: &str, path: &str, error: &io::Error) -> Refusal {
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Refusal::new(Code::Forbidden, message),
         ErrorKind::NotADirectory | ErrorKind::AlreadyExists | ErrorKind::InvalidFilename => invalid(message),
         _ => failed(message),
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_that_is_swapped_in_after_the_check_leads_nowhere() {
+        let (folder, other) = (Folder::temporary().unwrap(), private_folder().unwrap());
+        fs::write(other.path().join("a.flow"), "theirs").unwrap();
+        folder.save("lib/a.flow", "mine", None).unwrap();
+        let (place, held) = (folder.resolve("lib/a.flow").unwrap(), folder.existing("lib/a.flow").unwrap());
+        let draft = folder.draft("lib/b.flow").unwrap();
+
+        fs::rename(folder.root.join("lib"), folder.root.join("moved")).unwrap();
+        std::os::unix::fs::symlink(other.path(), folder.root.join("lib")).unwrap();
+        assert_eq!(folder.hold(&place, "read", "").err().unwrap().code, Code::Forbidden);
+        assert_eq!(folder.draft_at(&folder.root.join("lib/new/c.flow"), "").err().unwrap().code, Code::Forbidden);
+        assert_eq!(fs::read_to_string(&held.place).unwrap(), "mine");
+        draft.file.persist(&draft.place).unwrap();
+        assert!(folder.root.join("moved/b.flow").exists());
+        assert_eq!(fs::read_dir(other.path()).unwrap().count(), 1);
     }
 }

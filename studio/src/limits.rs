@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// A program, or a file that it uses.
 pub const PROGRAM_BYTES_MAX: usize = 1 << 20;
+/// A path in the folder.
+pub const PATH_BYTES_MAX: usize = 4_096;
 /// A request's JSON.
 pub const BODY_BYTES_MAX: usize = 4 << 20;
 /// The longest wait for a body of JSON, or for more of a sample.

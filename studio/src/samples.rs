@@ -1,6 +1,6 @@
 //! Data files: taking one in, inferring its declaration, and opening it for a program's inputs.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{ErrorKind, Write};
 
 use axum::body::Body;
@@ -12,12 +12,11 @@ use serde::{Deserialize, Serialize};
 use tappet::internal::connectors::{self, FileSource, Location, ReadOptions};
 use tappet::internal::ir;
 use tappet_server::{Code, Refusal};
-use tempfile::NamedTempFile;
 use tokio::{task, time};
 
 use crate::desk::{Desk, Own};
 use crate::files::listing;
-use crate::folder::trouble;
+use crate::folder::{Draft, trouble};
 use crate::limits::{BODY_TIME_MAX, SAMPLE_BYTES_MAX, SAMPLES_MAX, UPLOAD_BYTES_MAX, UPLOADS_MAX};
 use crate::request::{Answer, AtPath, Parameters, invalid};
 
@@ -41,10 +40,7 @@ pub fn routes() -> Router {
 /// Only for uploads to a service. The studio removes none of a user's own files.
 pub fn removal() -> Router {
     let remove = async |Extension(desk): Own, Parameters(AtPath { path }): Parameters<AtPath>| {
-        let remove = move |desk: &Desk| {
-            fs::remove_file(desk.folder.existing(&path)?).map_err(|it| trouble("remove", &path, &it))
-        };
-        desk.work(remove).await.map(|()| StatusCode::NO_CONTENT)
+        desk.work(move |desk| desk.folder.remove(&path)).await.map(|()| StatusCode::NO_CONTENT)
     };
     Router::new().route("/studio/samples", delete(remove))
 }
@@ -58,9 +54,9 @@ struct Sample {
 }
 
 fn described(desk: &Desk, path: String) -> Answer<Sample> {
-    let place = desk.folder.existing(&path)?;
-    let bytes = place.metadata().map_err(|error| trouble("read", &path, &error))?.len();
-    let inferred = connectors::infer(Location::Named { name: path.clone(), path: place }, &ReadOptions::default());
+    let held = desk.folder.existing(&path)?;
+    let bytes = held.file.metadata().map_err(|error| trouble("read", &path, &error))?.len();
+    let inferred = connectors::infer(Location::Named { name: path.clone(), path: held.place }, &ReadOptions::default());
     let (declaration, problem) = (inferred.clone().ok(), inferred.err().map(|error| error.0));
     Ok(Json(Sample { path, bytes, declaration, problem }))
 }
@@ -85,7 +81,7 @@ async fn upload(Extension(desk): Own, Parameters(Named { name }): Parameters<Nam
         if hasher.update(&chunk).count() > room {
             return Err(Refusal::new(Code::TooLarge, format!("there is room for a sample of at most {room} bytes")));
         }
-        task::block_in_place(|| draft.write_all(&chunk)).map_err(|error| trouble("write", &path, &error))?;
+        task::block_in_place(|| draft.file.write_all(&chunk)).map_err(|error| trouble("write", &path, &error))?;
     }
     let path = task::block_in_place(|| keep(&desk, draft, &name, &hasher))?;
     desk.work(move |desk| described(desk, path)).await
@@ -104,7 +100,7 @@ fn room(desk: &Desk) -> Result<u64, Refusal> {
 }
 
 /// Gives the draft the first name that is free, unless one on the way has the same bytes.
-fn keep(desk: &Desk, mut draft: NamedTempFile, name: &str, content: &blake3::Hasher) -> Result<String, Refusal> {
+fn keep(desk: &Desk, mut draft: Draft, name: &str, content: &blake3::Hasher) -> Result<String, Refusal> {
     let (stem, extensions) = name.split_at(name.find('.').unwrap_or(name.len()));
     let is_same = |file: File| {
         file.metadata().is_ok_and(|metadata| metadata.len() == content.count())
@@ -112,13 +108,13 @@ fn keep(desk: &Desk, mut draft: NamedTempFile, name: &str, content: &blake3::Has
     };
     for number in 1..=NUMBERS_MAX {
         let name = if number == 1 { name.to_owned() } else { format!("{stem}-{number}{extensions}") };
-        let (path, place) = (format!("{FOLDER}{name}"), draft.path().with_file_name(name));
-        draft = match draft.persist_noclobber(place) {
+        let (path, place) = (format!("{FOLDER}{name}"), draft.file.path().with_file_name(name));
+        draft.file = match draft.file.persist_noclobber(place) {
             Ok(_) => return Ok(path),
             Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => taken.file,
             Err(refused) => return Err(trouble("write", &path, &refused.error)),
         };
-        if desk.folder.existing(&path).is_ok_and(|place| File::open(place).is_ok_and(is_same)) {
+        if desk.folder.existing(&path).is_ok_and(|held| is_same(held.file)) {
             return Ok(path);
         }
     }
@@ -147,8 +143,9 @@ pub fn open(desk: &Desk, program: &ir::Program, choices: &[Choice]) -> Result<Ve
             None if inputs.is_empty() => return Err(invalid(format!("the program has no input left for {path}"))),
             _ => {}
         }
-        let place = desk.folder.existing(path)?;
-        let location = Location::Named { name: path.clone(), path: place };
+        // A source opens a regular file at once, and never again unless it follows it.
+        let held = desk.folder.existing(path)?;
+        let location = Location::Named { name: path.clone(), path: held.place };
         connectors::open(location, &inputs, &ReadOptions::default()).map_err(|error| invalid(error.0))
     });
     opened.collect()

@@ -42,7 +42,7 @@ impl Source {
         let sent = self.files.iter().find(|(path, _)| shortest(path).is_ok_and(|path| path == name));
         let text = match sent {
             _ if name == own => self.text.clone(),
-            Some((_, text)) => text.clone(),
+            Some((_, text)) => check_length(&name, text.len()).map(|()| text.clone())?,
             None if desk.is_served => return Err(unfit("it did not come with the program")),
             None => desk.folder.read(&name)?.0,
         };

@@ -212,6 +212,10 @@ impl Sink for Publisher {
             match link.producer.send(record) {
                 Ok(()) => {}
                 Err((KafkaError::MessageProduction(Code::Fatal), _)) => break,
+                Err((KafkaError::MessageProduction(Code::MessageSizeTooLarge), _)) => {
+                    let (number, bytes) = (message.offset, message.payload.len());
+                    return Err(Error::fatal(format!("message {number}, of {bytes} bytes, is too large for Kafka")));
+                }
                 Err((error, _)) => return Err(cannot_produce(error)),
             }
         }

@@ -135,12 +135,13 @@ async fn greet(socket: &mut Box<dyn Socket>, buffer: &mut Vec<u8>, shared: &Shar
         return Err(Error::refused("this port does not use TLS"));
     }
     let greeting = match serde_json::from_slice::<FirstLine<Map<String, Value>>>(line) {
-        Ok(FirstLine { tappet }) => {
+        // serde would also read a struct from an array.
+        Ok(FirstLine { tappet }) if line.trim_ascii_start().starts_with(b"{") => {
             buffer.drain(..end);
             serde_json::from_value(tappet.into())
                 .map_err(|_| Error::refused("a greeting can have `key`, a string, and `ack`, a boolean"))?
         }
-        Err(_) => Greeting::default(),
+        _ => Greeting::default(),
     };
     if shared.key.is_some() && shared.key != greeting.key.as_deref().map(digest) {
         return Err(Error::refused(r#"the first line must be {"tappet":{"key":"…"}}, with the right key"#));

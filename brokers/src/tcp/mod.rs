@@ -5,6 +5,7 @@
 
 mod connection;
 mod listener;
+mod replies;
 mod sender;
 
 use serde::{Deserialize, Serialize};

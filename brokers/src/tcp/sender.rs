@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{self, AsyncWriteExt, WriteHalf};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio_rustls::TlsConnector;
 
-use super::{CONTROL_BYTES_MAX, FirstLine, Greeting, Reply, Socket, line_of};
+use super::replies::{Acknowledgements, Drain, Replies};
+use super::{FirstLine, Greeting, Socket, line_of};
 use crate::background::in_time;
 use crate::outlet::Sink;
 use crate::{Address, Error, Message, Result, Stop, tls};
+
+type Output = WriteHalf<Box<dyn Socket>>;
 
 pub struct Sender {
     address: Address,
@@ -20,9 +22,8 @@ pub struct Sender {
 }
 
 struct Link {
-    socket: BufReader<Box<dyn Socket>>,
-    /// A receiver that takes a key speaks the protocol, so it is asked to acknowledge too.
-    acknowledges: bool,
+    output: Output,
+    replies: Replies,
     lines_sent: u64,
     buffer: Vec<u8>,
 }
@@ -39,43 +40,17 @@ impl Link {
         } else {
             Box::new(socket)
         };
-        let key = address.secret("key")?;
-        let acknowledges = address.flag("ack") || key.is_some();
-        let mut link = Link { socket: BufReader::new(socket), acknowledges, lines_sent: 0, buffer: Vec::new() };
-        if acknowledges {
-            link.buffer = line_of(&FirstLine { tappet: Greeting { key, ack: true } });
-            link.write().await?;
-            link.acknowledgement().await?;
-        }
-        Ok(link)
-    }
-
-    async fn write(&mut self) -> Result<()> {
-        self.socket.write_all(&self.buffer).await.map_err(Error::network)?;
-        self.socket.flush().await.map_err(Error::network)
-    }
-
-    async fn acknowledgement(&mut self) -> Result<u64> {
-        let mut line = Vec::new();
-        let mut limited = (&mut self.socket).take(CONTROL_BYTES_MAX as u64);
-        limited.read_until(b'\n', &mut line).await.map_err(Error::network)?;
-        match serde_json::from_slice(&line) {
-            Ok(Reply::Acknowledged(lines)) => Ok(lines),
-            Ok(Reply::Error(reason)) => Err(Error::refused(format!("the receiver says: {reason}"))),
-            Err(_) if line.len() < CONTROL_BYTES_MAX && !line.ends_with(b"\n") => Err(closed()),
-            Err(_) => Err(Error::refused("the receiver's answer is not an acknowledgement")),
-        }
-    }
-
-    /// A write to a connection that the receiver has closed would seem to succeed.
-    fn check_open(&mut self) -> Result<()> {
-        let mut ignored = [0; 4096];
-        while let Some(read) = self.socket.read(&mut ignored).now_or_never() {
-            if read.map_err(Error::network)? == 0 {
-                return Err(closed());
-            }
-        }
-        Ok(())
+        let ((input, mut output), key) = (io::split(socket), address.secret("key")?);
+        // A receiver that takes a key speaks the protocol, so it is asked to acknowledge too.
+        let replies = if address.flag("ack") || key.is_some() {
+            write(&mut output, &line_of(&FirstLine { tappet: Greeting { key, ack: true } })).await?;
+            let mut acknowledgements = Acknowledgements::new(input);
+            acknowledgements.next().await?;
+            Replies::Acknowledgements(acknowledgements)
+        } else {
+            Replies::Ignored(Drain::start(input))
+        };
+        Ok(Link { output, replies, lines_sent: 0, buffer: Vec::new() })
     }
 
     async fn send(&mut self, messages: &[Message<'_>], done: &mut usize) -> Result<()> {
@@ -87,22 +62,45 @@ impl Link {
             self.lines_sent += 1 + memchr::memchr_iter(b'\n', message.payload).count() as u64;
             ends.push(self.lines_sent);
         }
-        if !self.acknowledges {
-            self.check_open()?;
-            return self.write().await;
+        let writing = write(&mut self.output, &self.buffer);
+        let acknowledgements = match &mut self.replies {
+            Replies::Acknowledgements(acknowledgements) => acknowledgements,
+            Replies::Ignored(drain) => {
+                drain.check_open()?;
+                return writing.await;
+            }
+        };
+        let counting = async {
+            while *done < messages.len() {
+                let lines = acknowledgements.next().await?;
+                *done = ends.partition_point(|end| *end <= lines);
+            }
+            Ok(())
+        };
+        // Side by side, since a receiver that acknowledges each line could otherwise wait for this to read.
+        tokio::try_join!(counting, writing).map(drop)
+    }
+
+    /// An error means that the receiver may not have had everything.
+    async fn close(mut self) -> Result<()> {
+        // If this fails, the replies tell why.
+        let _ = in_time(self.output.shutdown()).await;
+        match self.replies {
+            Replies::Acknowledgements(_) => Ok(()),
+            // A reply to a closed socket would reset the connection, and drop the lines still on their way.
+            Replies::Ignored(drain) => drain.finish().await,
         }
-        self.write().await?;
-        while *done < messages.len() {
-            let lines = self.acknowledgement().await?;
-            *done = ends.partition_point(|end| *end <= lines);
-        }
-        Ok(())
     }
 }
 
+async fn write(output: &mut Output, bytes: &[u8]) -> Result<()> {
+    output.write_all(bytes).await.map_err(Error::network)?;
+    output.flush().await.map_err(Error::network)
+}
+
 /// A slow receiver is waited for without limit, so it takes keepalives to notice one that has vanished.
-async fn dial(host: &str) -> std::io::Result<TcpStream> {
-    let mut outcome = Err(std::io::ErrorKind::AddrNotAvailable.into());
+async fn dial(host: &str) -> io::Result<TcpStream> {
+    let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
     for peer in tokio::net::lookup_host(host).await? {
         let socket = if peer.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
         socket.set_keepalive(true)?;
@@ -112,10 +110,6 @@ async fn dial(host: &str) -> std::io::Result<TcpStream> {
         }
     }
     outcome
-}
-
-fn closed() -> Error {
-    Error::transient("the receiver closed the connection")
 }
 
 impl Sender {
@@ -136,8 +130,14 @@ impl Sink for Sender {
     }
 
     fn close(&mut self) {
-        if let Some(mut link) = self.link.take() {
-            let _ = self.stop.run(in_time(link.socket.shutdown()));
+        if let Some(link) = self.link.take()
+            && let Err(error) = self.stop.run(link.close())
+            && !error.is_stopped()
+        {
+            tracing::warn!(
+                "{}: the receiver did not close in turn, and may lack the last lines: {error}",
+                self.address
+            );
         }
     }
 }

@@ -96,6 +96,14 @@ fn keyed_outputs_keep_their_partition_and_order_through_retries_and_a_replay() {
 }
 
 #[test]
+fn a_message_that_is_too_large_is_named() {
+    let broker = broker!(Kafka);
+    let mut outlet = outlet(&broker.address("t", ""), None);
+    outlet.send(7, &vec![b'x'; 1_000_001]).unwrap();
+    assert_fails(outlet.flush(), "message 7, of 1000001 bytes, is too large");
+}
+
+#[test]
 fn a_producer_that_fails_is_replaced_and_a_refusal_is_an_error() {
     let broker = broker!(Kafka);
     let mut outlet = outlet(&broker.address("t", "settle=10ms"), None);

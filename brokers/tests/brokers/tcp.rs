@@ -1,5 +1,6 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::thread::JoinHandle;
 
 use tappet_brokers::Kind;
 use tappet_brokers::testing::{Certificates, free_port};
@@ -142,8 +143,73 @@ fn a_plain_receiver_gets_lines_with_ids_and_is_reconnected_to() {
         send(&mut outlet, number..number + 1);
         outlet.health().outages() == 1
     });
+    let receiver = std::thread::spawn(move || rest_of(listener.accept().unwrap().0));
     outlet.close().unwrap();
-    assert_eq!(rest_of(listener.accept().unwrap().0), format!("{{\"n\":{number},\"id\":\"w-{number}\"}}\n"));
+    assert_eq!(receiver.join().unwrap(), format!("{{\"n\":{number},\"id\":\"w-{number}\"}}\n"));
+}
+
+/// More than the sockets' buffers hold.
+const FLOOD_BYTES: usize = 16 << 20;
+
+/// An outlet, and a thread that takes its connection.
+fn received_by<T: Send + 'static>(options: &str, receive: fn(TcpStream) -> T) -> (Outlet, JoinHandle<T>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let outlet = outlet(&format!("tcp://{}?{options}", listener.local_addr().unwrap()).parse().unwrap(), None);
+    let receiver = std::thread::spawn(move || {
+        let socket = listener.accept().unwrap().0;
+        socket.set_write_timeout(Some(PATIENCE)).unwrap();
+        receive(socket)
+    });
+    (outlet, receiver)
+}
+
+#[test]
+fn a_receiver_that_answers_each_line_gets_them_all() {
+    for (options, greetings) in [("", 0), ("ack=true", 1)] {
+        let (mut outlet, receiver) = received_by(options, |socket| {
+            let answer = |(count, line): (usize, std::io::Result<String>)| {
+                let reply = format!("{{\"acknowledged\":{count}}}{}\n", " ".repeat(2 * line.unwrap().len()));
+                (&socket).write_all(reply.as_bytes()).unwrap();
+            };
+            BufReader::new(&socket).lines().enumerate().map(answer).fold(0, |count, ()| count + 1)
+        });
+        let lines = vec!["x".repeat(1 << 10); FLOOD_BYTES >> 10].join("\n");
+        outlet.send(0, lines.as_bytes()).unwrap();
+        outlet.close().unwrap();
+        assert_eq!(receiver.join().unwrap(), (FLOOD_BYTES >> 10) + greetings);
+    }
+}
+
+#[test]
+fn a_plain_receiver_is_heard_out_while_there_is_nothing_to_send() {
+    let (mut outlet, receiver) = received_by("", |mut socket| {
+        socket.write_all(&vec![b'x'; FLOOD_BYTES]).unwrap();
+        BufReader::new(socket).lines().next().unwrap().unwrap()
+    });
+    send(&mut outlet, 0..1);
+    assert_eq!([receiver.join().unwrap()], *events(0..1));
+}
+
+#[test]
+fn a_plain_receiver_that_leaves_the_last_lines_unread_is_warned_of() {
+    let (mut outlet, receiver) = received_by("", |socket| {
+        socket.peek(&mut [0]).unwrap();
+        socket
+    });
+    log();
+    send(&mut outlet, 0..1);
+    let address = receiver.join().unwrap().local_addr().unwrap();
+    outlet.close().unwrap();
+    assert!(log().contains(&format!("{address}: the receiver did not close in turn")));
+}
+
+#[test]
+fn a_first_line_that_is_an_array_is_no_greeting() {
+    let mut inlet = listen("");
+    for line in ["[{}]", r#"[{"n":1}]"#] {
+        let _socket = connect(&inlet, &format!("{line}\n"));
+        assert_eq!(take(&mut inlet, 1), [line]);
+    }
 }
 
 #[test]

@@ -104,3 +104,15 @@ fn a_batch_is_json_lines() {
     assert_eq!(column(&requests, "webhook-id"), ["w-5-6", "w-7-7"]);
     assert_eq!([&requests[0]["line"], &requests[0]["content-type"]], ["POST /?a=b HTTP/1.1", "application/x-ndjson"]);
 }
+
+#[test]
+fn a_stop_does_not_wait_for_a_receiver_that_never_answers() {
+    let (listener, stop) = (TcpListener::bind("127.0.0.1:0").unwrap(), Stop::default());
+    let address = format!("http://{}#timeout=1h", listener.local_addr().unwrap()).parse().unwrap();
+    let mut outlet = Outlet::open(&address, Writer { id: "w".to_owned(), memo: None, shared: false }, &stop).unwrap();
+    let sender = std::thread::spawn(move || try_send(&mut outlet, 0..1));
+    let _silent = listener.accept().unwrap();
+    stop.stop();
+    until(|| sender.is_finished());
+    assert!(sender.join().unwrap().unwrap_err().is_stopped());
+}

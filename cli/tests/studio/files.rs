@@ -76,6 +76,10 @@ fn only_programs_of_a_sane_size_are_opened() {
     page.get("/studio/file?path=pipe.flow").refuses(400, "not a regular file");
     page.get("/studio/file?path=missing.flow").refuses(404, "no file missing.flow");
     page.call("POST", "/studio/analyse", &source(&scratch.read("big.flow"))).refuses(413, "limit");
+    let using =
+        json!({ "path": "p.flow", "text": "use \"big.flow\"", "files": { "big.flow": scratch.read("big.flow") } });
+    page.call("POST", "/studio/deployment", &using).refuses(422, "limit");
+    page.get(&format!("/studio/file?path={}p.flow", "a/".repeat(2_048))).refuses(400, "at most 4096 bytes");
     page.send("POST", "/studio/analyse", "{").refuses(400, "the body is wrong");
 }
 
