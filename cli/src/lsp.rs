@@ -1,5 +1,6 @@
 //! `tappet lsp`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -19,7 +20,15 @@ pub struct Arguments {
 pub fn main(_: Arguments) -> Outcome {
     // Used files are found as every other command finds them.
     let nothing = SourceFile { name: String::new(), text: String::new() };
-    with_request(&Compiler::new(), nothing, |request| tappet_editor::lsp::serve(request.loader))
-        .map_err(Failure::Failed)?;
+    let served = with_request(&Compiler::new(), nothing, |request| {
+        tappet_editor::lsp::serve(&|user, written| {
+            // Reading a pipe would stop the server, and `/dev/stdin` would take its messages.
+            match Path::new(user).with_file_name(written).metadata() {
+                Ok(found) if !found.is_file() => Err("it is not a regular file".to_owned()),
+                _ => (request.loader)(user, written),
+            }
+        })
+    });
+    served.map_err(Failure::Failed)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use tappet_language::syntax::ast::ItemKind;
 use tappet_language::{FileId, Severity, Span};
 
 use crate::diff::TextEdit;
-use crate::position::{Location, Range, is_word_character};
+use crate::position::{Location, Range};
 use crate::program::Program;
 
 #[derive(Clone, Debug, Serialize)]
@@ -40,10 +40,7 @@ fn placed(program: &Program<'_>, diagnostic: &tappet_language::Diagnostic) -> Di
         location: program.location(label.span),
         message: if label.message.is_empty() { diagnostic.title.clone() } else { label.message.clone() },
     });
-    let fix = here.zip(diagnostic.hint.as_deref()).and_then(|(label, hint)| {
-        let insert = suggestion(program.source(label.span), hint)?.to_owned();
-        Some(TextEdit { range: program.range(label.span), insert })
-    });
+    let fix = diagnostic.fix.as_ref().filter(|fix| fix.span.file == program.file);
     Diagnostic {
         range: span.map(|span| program.range(span)).unwrap_or_default(),
         severity: if diagnostic.severity == Severity::Error { "error" } else { "warning" },
@@ -52,17 +49,8 @@ fn placed(program: &Program<'_>, diagnostic: &tappet_language::Diagnostic) -> Di
         notes: diagnostic.notes.clone(),
         hint: diagnostic.hint.clone(),
         related: related.collect(),
-        fix,
+        fix: fix.map(|fix| TextEdit { range: program.range(fix.span), insert: fix.text.clone() }),
     }
-}
-
-/// What a hint would put in the place of `written`, if it says so exactly.
-fn suggestion<'h>(written: &str, hint: &'h str) -> Option<&'h str> {
-    if written.is_empty() || !written.chars().all(is_word_character) {
-        return None;
-    }
-    let misspelt = hint.strip_prefix("did you mean `").and_then(|rest| rest.strip_suffix("`?"));
-    misspelt.or_else(|| hint.strip_prefix("for the event's field, write `")?.strip_suffix('`'))
 }
 
 /// The document's first `use` that brings in `file`, directly or not.

@@ -25,6 +25,13 @@ pub struct Label {
     pub message: String,
 }
 
+/// Text that would put a mistake right, in the place of `span`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    pub span: Span,
+    pub text: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     pub severity: Severity,
@@ -33,12 +40,14 @@ pub struct Diagnostic {
     pub labels: Vec<Label>,
     pub notes: Vec<String>,
     pub hint: Option<String>,
+    /// What the hint says, for an editor to do.
+    pub fix: Option<Fix>,
 }
 
 impl Diagnostic {
     pub fn error(title: impl Into<String>) -> Diagnostic {
         let title = printable(title.into());
-        Diagnostic { severity: Severity::Error, title, labels: Vec::new(), notes: Vec::new(), hint: None }
+        Diagnostic { severity: Severity::Error, title, labels: Vec::new(), notes: Vec::new(), hint: None, fix: None }
     }
 
     pub fn warning(title: impl Into<String>) -> Diagnostic {
@@ -60,24 +69,24 @@ impl Diagnostic {
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Diagnostic {
-        self.hint = Some(printable(hint.into()));
+        (self.hint, self.fix) = (Some(printable(hint.into())), None);
         self
     }
 
-    /// Hints at the candidate that `name` is most likely a misspelling of, if any is close.
+    /// A hint that comes down to writing `text` in the place of the first label.
+    pub fn fix(self, hint: impl Into<String>, text: impl Into<String>) -> Diagnostic {
+        let fix = self.labels.first().map(|label| Fix { span: label.span, text: text.into() });
+        Diagnostic { fix, ..self.hint(hint) }
+    }
+
+    pub fn did_you_mean(self, name: &str) -> Diagnostic {
+        self.fix(format!("did you mean `{name}`?"), name)
+    }
+
+    /// Hints at the nearest candidate, if there is one.
     pub fn suggest<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Diagnostic {
-        if name.len() > 64 {
-            return self;
-        }
-        let (wanted, edits_max) = (name.to_lowercase(), (name.chars().count() / 3).max(1));
-        let closest = candidates
-            .into_iter()
-            .filter(|candidate| *candidate != name && candidate.len().abs_diff(name.len()) <= edits_max)
-            .map(|candidate| (strsim::osa_distance(&wanted, &candidate.to_lowercase()), candidate))
-            .filter(|(edits, _)| *edits <= edits_max && *edits < name.len())
-            .min();
-        match closest {
-            Some((_, candidate)) => self.hint(format!("did you mean `{candidate}`?")),
+        match nearest(name, candidates) {
+            Some(candidate) => self.did_you_mean(candidate),
             None => self,
         }
     }
@@ -104,6 +113,21 @@ impl Diagnostic {
         let notes = self.notes.iter().map(|note| Level::NOTE.message(note));
         renderer.render(&[group.elements(notes).elements(self.hint.iter().map(|hint| Level::HELP.message(hint)))])
     }
+}
+
+/// The candidate that `name` is most likely a misspelling of, if any is close.
+pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if name.len() > 64 {
+        return None;
+    }
+    let (wanted, edits_max) = (name.to_lowercase(), (name.chars().count() / 3).max(1));
+    let closest = candidates
+        .into_iter()
+        .filter(|candidate| *candidate != name && candidate.len().abs_diff(name.len()) <= edits_max)
+        .map(|candidate| (strsim::osa_distance(&wanted, &candidate.to_lowercase()), candidate))
+        .filter(|(edits, _)| *edits <= edits_max && *edits < name.len())
+        .min();
+    closest.map(|(_, candidate)| candidate)
 }
 
 /// Messages quote the program, which must not be able to steer a terminal.

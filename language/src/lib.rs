@@ -21,7 +21,7 @@ pub mod survey;
 pub mod syntax;
 mod validate;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Label, Severity};
+pub use diagnostic::{Diagnostic, Diagnostics, Fix, Label, Severity};
 pub use expand::expand;
 pub use format::format;
 pub use source::{FileId, SourceFile, Span, check_length};

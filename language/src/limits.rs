@@ -2,6 +2,8 @@
 
 /// The most bytes in one file.
 pub const FILE_BYTES_MAX: usize = 8 << 20;
+/// The most tokens in one file. Each can take some 200 bytes in the syntax tree.
+pub const FILE_TOKENS_MAX: usize = 2_000_000;
 /// The most files that a program brings in with `use`.
 pub const FILES_MAX: usize = 256;
 /// The deepest syntax tree. Each operator or pipe in a chain counts as a level.

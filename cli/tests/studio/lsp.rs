@@ -144,7 +144,23 @@ fn wrong_requests_get_errors_and_a_broken_stream_ends_it() {
     editor.open("untitled:1", "let a = (");
     assert_eq!(editor.ask_at("hover", "untitled:1", point(70, 70)), Value::Null);
     assert_eq!(editor.ask_at("formatting", "untitled:1", Value::Null), Value::Null);
-    editor.server.feed("Content-Length: 1\r\n\r\n{");
-    editor.server.end().exits(1).says("cannot talk to the editor");
+    editor.open("untitled:2", "use \"/dev/stdin\"");
+    assert!(editor.diagnostics("untitled:2", 1)[0]["message"].as_str().unwrap().contains("not a regular file"));
+    let bodies = [
+        ("{", json!(null), -32700),
+        ("[1]", json!(null), -32600),
+        (r#"{"id":"a","method":7}"#, json!("a"), -32600),
+        (r#"{"id":99999999999,"method":"none"}"#, json!(99_999_999_999_u64), -32601),
+    ];
+    for (body, id, code) in bodies {
+        editor.server.feed(&format!("Content-Length: {}\r\n\r\n{body}", body.len()));
+        let answer = editor.next(|message| message.get("error").is_some());
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&id, &json!(code)), "{body}");
+    }
+    editor.server.feed("Content-Length: many\r\n\r\n{");
+    editor.server.end().exits(1).says("cannot talk to the editor").says("`Content-Length`");
+    let mut editor = Editor::start(&scratch);
+    editor.server.feed(&format!("Content-Length: {}\r\n\r\n{{", u64::MAX));
+    editor.server.end().exits(1).says("its last message is cut short");
     Editor::start(&scratch).server.end().exits(1).says("without asking for a shutdown");
 }

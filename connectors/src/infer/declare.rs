@@ -12,6 +12,9 @@ use crate::values::Clock;
 
 /// The deepest type that is written out.
 const DEPTH_MAX: usize = 6;
+/// The most places that are considered, and the longest path to an object that is opened. Each place copies its path.
+const PLACES_MAX: usize = 10 * MEMBERS_MAX;
+const PATH_BYTES_MAX: usize = 500;
 
 pub struct Declaration {
     name: String,
@@ -73,8 +76,12 @@ impl Field {
 /// Every place below `seen` that holds something other than objects.
 fn leaves<'a>(seen: &'a Seen, path: &Path, out: &mut Vec<(Path, &'a Seen)>) {
     for (name, member) in &seen.members {
+        if out.len() == PLACES_MAX {
+            return;
+        }
         let path = path.child(name);
-        if member.objects > 0 && member.objects == member.present() && !member.has_too_many_members {
+        let is_short = path.0.iter().map(|step| step.len() + 1).sum::<usize>() <= PATH_BYTES_MAX;
+        if member.objects > 0 && member.objects == member.present() && !member.has_too_many_members && is_short {
             leaves(member, &path, out);
         } else {
             out.push((path, member));
@@ -209,6 +216,9 @@ impl Declaration {
         let Some((ty, time)) = type_of(seen, name, 0).filter(|_| is_reachable) else {
             let why = match () {
                 () if !is_reachable => "its name cannot be written",
+                () if seen.objects == seen.present() && path.to_string().len() >= PATH_BYTES_MAX => {
+                    "its path is too long"
+                }
                 () if seen.is_repeated => "its name comes twice",
                 () => "its values have no one type",
             };

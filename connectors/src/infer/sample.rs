@@ -203,8 +203,8 @@ fn is_one_value(text: &[u8], nesting_max: usize) -> bool {
 
 /// An object that is alone in its file wraps the longest array of objects in it.
 fn longest_array(root: &Tree, is_alone: bool) -> Option<Path> {
-    let arrays = root.arrays().into_iter().filter(|(_, items)| matches!(items.first(), Some(Tree::Object(_))));
-    arrays.rev().max_by_key(|(_, items)| items.len()).map(|(path, _)| path).filter(|_| is_alone)
+    let arrays = root.arrays().into_iter().filter(|array| matches!(array.items().first(), Some(Tree::Object(_))));
+    root.path_to(arrays.rev().max_by_key(|array| array.items().len()).filter(|_| is_alone)?)
 }
 
 /// The index of the header, and the number of rows as wide as it.

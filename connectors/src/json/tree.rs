@@ -80,19 +80,41 @@ impl Tree {
         steps.iter().try_fold(self, |tree, step| tree.get(step))
     }
 
-    /// The arrays that are reached through objects alone.
-    pub fn arrays(&self) -> Vec<(Path, &[Tree])> {
+    /// An array's elements. Other values have none.
+    pub fn items(&self) -> &[Tree] {
+        match self {
+            Tree::Array(items) => items,
+            _ => &[],
+        }
+    }
+
+    /// The arrays that are reached through objects alone, outermost first.
+    ///
+    /// They come without their paths, which together could be thousands of times as long as the text.
+    pub fn arrays(&self) -> Vec<&Tree> {
         let mut found = Vec::new();
-        let mut open = std::collections::VecDeque::from([(Path::default(), self)]);
-        while let Some((path, tree)) = open.pop_front() {
-            for (name, value) in tree.members() {
+        let mut open = std::collections::VecDeque::from([self]);
+        while let Some(tree) = open.pop_front() {
+            for (_, value) in tree.members() {
                 match value {
-                    Tree::Array(items) => found.push((path.child(name), &items[..])),
-                    Tree::Object(_) => open.push_back((path.child(name), value)),
+                    Tree::Array(_) => found.push(value),
+                    Tree::Object(_) => open.push_back(value),
                     _ => {}
                 }
             }
         }
         found
+    }
+
+    /// The way through objects to this very `part`.
+    pub fn path_to(&self, part: &Tree) -> Option<Path> {
+        if std::ptr::eq(self, part) {
+            return Some(Path::default());
+        }
+        self.members().iter().find_map(|(name, value)| {
+            let mut path = value.path_to(part)?;
+            path.0.insert(0, name.clone());
+            Some(path)
+        })
     }
 }

@@ -101,10 +101,15 @@ pub fn value(ty: &Type, tree: &Tree, marks: Marks, clock: &mut Clock) -> Result<
             Ok(Value::Map(entries))
         }
         (Type::Record(fields), Tree::Object(_), _) => {
-            let values = fields.iter().map(|field| match tree.get(&field.name) {
-                None if !field.ty.is_optional() => Err(format!("`{}` is missing", field.name)),
-                member => value(&field.ty, member.unwrap_or(&Tree::Null), marks, clock)
-                    .map_err(|cause| format!("in `{}`: {cause}", field.name)),
+            let values = fields.iter().map(|field| {
+                let mut named =
+                    tree.members().iter().filter(|(name, _)| **name == *field.name).map(|(_, member)| member);
+                match (named.next(), named.next()) {
+                    (None, _) if !field.ty.is_optional() => Err(format!("`{}` is missing", field.name)),
+                    (_, Some(_)) => Err(format!("`{}` appears twice", field.name)),
+                    (member, None) => value(&field.ty, member.unwrap_or(&Tree::Null), marks, clock)
+                        .map_err(|cause| format!("in `{}`: {cause}", field.name)),
+                }
             });
             values.collect::<Result<_, _>>().map(Value::Record)
         }

@@ -21,7 +21,7 @@ pub struct Header {
     pub row: Vec<u8>,
     pub names: Vec<String>,
     folded: Vec<String>,
-    /// The cells that a row must have: those up to the last name.
+    /// The cells that a row must have: those up to the last that has a name or is read.
     pub width_min: usize,
     /// For each input, its slots with their columns.
     pub columns: Vec<Vec<(usize, usize)>>,
@@ -113,11 +113,13 @@ impl Header {
             }
             (columns, clocks)
         };
-        let (columns, clocks) = plans.iter().map(places_of).unzip();
+        let (columns, clocks): (Vec<_>, Vec<_>) = plans.iter().map(places_of).unzip();
+        let last_named = names.iter().rposition(|name| !name.is_empty())?;
+        let last = columns.iter().chain(&clocks).flatten().map(|(_, column)| *column).fold(last_named, usize::max);
         Some(Header {
             dialect,
             row,
-            width_min: names.iter().rposition(|name| !name.is_empty())? + 1,
+            width_min: last + 1,
             columns,
             clocks,
             stream: column("stream").filter(|_| plans.len() > 1),

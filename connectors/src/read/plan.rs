@@ -118,10 +118,7 @@ impl Plan {
             });
         }
         plan.matching = plan.expression(spec, format)?;
-        match plan.without_groups().into_iter().find(|(slot, _)| slot.required) {
-            Some((_, lack)) => Err(lack),
-            None => Ok(plan),
-        }
+        plan.lack_of_group().map_or(Ok(plan), Err)
     }
 
     fn add(&mut self, slot: Slot) {
@@ -161,25 +158,26 @@ impl Plan {
         self.slots.iter().enumerate().filter(|(_, slot)| slot.kind != Kind::Record)
     }
 
-    /// The slots that `matching` has no group for, each with a sentence that says so.
-    pub fn without_groups(&self) -> Vec<(&Slot, String)> {
-        let Some(expression) = &self.matching else { return Vec::new() };
+    /// Says which required slot `matching` has no group for, if any. The compiler warns of the others.
+    fn lack_of_group(&self) -> Option<String> {
+        let expression = self.matching.as_ref()?;
         let groups = || expression.capture_names().flatten();
-        let unused = || groups().filter(|group| self.leaves().all(|(_, slot)| slot.column != *group));
-        let lack = |slot: &Slot| {
-            let hint = nearest(&slot.column, unused()).map(|group| format!(" (is `{group}` meant to be it?)"));
-            let (input, group) = (&self.name, crate::printable(&slot.column));
-            format!("the `matching` of `{input}` has no group `(?<{group}>…)`{}", hint.unwrap_or_default())
-        };
-        let lacking = self.leaves().filter(|(_, slot)| groups().all(|group| group != slot.column));
-        lacking.map(|(_, slot)| (slot, lack(slot))).collect()
+        let (_, slot) = self.leaves().find(|(_, slot)| slot.required && groups().all(|group| group != slot.column))?;
+        let unused = groups().filter(|group| self.leaves().all(|(_, slot)| slot.column != *group));
+        let hint = nearest(&slot.column, unused).map(|group| format!(" (is `{group}` meant to be it?)"));
+        let (input, group) = (&self.name, crate::printable(&slot.column));
+        Some(format!("the `matching` of `{input}` has no group `(?<{group}>…)`{}", hint.unwrap_or_default()))
     }
 
-    fn expression(&self, spec: &InputSpec, format: Option<InputFormat>) -> Result<Option<Regex>, String> {
+    fn expression(&mut self, spec: &InputSpec, format: Option<InputFormat>) -> Result<Option<Regex>, String> {
         let text = match (&spec.matching, format) {
             (Some(text), None | Some(InputFormat::Lines)) => text.clone(),
-            (None, Some(InputFormat::Lines)) => match &self.slots[..] {
-                [only] if only.kind == Kind::Text => format!("(?s)^(?<{}>.*)$", only.column),
+            (None, Some(InputFormat::Lines)) => match &mut self.slots[..] {
+                [only] if only.kind == Kind::Text => {
+                    // Its own name might not suit a group.
+                    only.column = "line".to_owned();
+                    "(?s)^(?<line>.*)$".to_owned()
+                }
                 _ => return Err("it needs `matching` to read plain lines, unless its one field is a text".to_owned()),
             },
             _ => return Ok(None),

@@ -82,10 +82,6 @@ impl Reading {
             let plan = Plan::new(spec, self.options.format).map_err(|cause| {
                 SourceError(format!("{}: cannot read the input `{}`: {cause}", self.name, spec.name))
             })?;
-            for (slot, text) in plan.without_groups() {
-                let text = format!("{}: {text}, so {}", self.name, slot.when_absent());
-                self.progress.tell(Notice { topic: format!("group {}.{}", plan.name, slot.name), text });
-            }
             self.plans.push(Arc::new(plan));
         }
         let having = |matching: bool| self.plans.iter().find(|plan| plan.matching.is_some() == matching);

@@ -230,13 +230,13 @@ fn wanted_array(root: &Tree, reading: &Reading) -> Option<Path> {
     };
     let own = fit(root);
     let arrays = root.arrays();
-    let fits = arrays.iter().map(|(path, items)| (items.iter().take(100).map(fit).max(), items.len(), path));
+    let fits = arrays.iter().map(|&array| (array.items().iter().take(100).map(fit).max(), array.items().len(), array));
     let is_document = reading.options.format.or(reading.hint) == Some(InputFormat::Json);
     match fits.rev().max_by_key(|(fit, length, _)| (*fit, *length)) {
         _ if own.0 => None,
-        Some((Some(best), _, path)) if best > own => Some(path.clone()),
+        Some((Some(best), _, array)) if best > own => root.path_to(array),
         // A document with no records today.
-        _ if own.1 == 0 && is_document => arrays.iter().find(|(_, items)| items.is_empty()).map(|it| it.0.clone()),
+        _ if own.1 == 0 && is_document => root.path_to(arrays.iter().find(|array| array.items().is_empty())?),
         _ => None,
     }
 }

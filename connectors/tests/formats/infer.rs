@@ -142,3 +142,9 @@ fn a_name_that_the_language_would_refuse_for_its_length_is_cut() {
     let (first, second) = (format!("  {cut}: int from \"{long}a\","), format!("  {cut}_2: int from \"{long}b\","));
     check("x.jsonl", &format!("{{\"{long}a\":1,\"{long}b\":2}}\n"), &[&first, &second]);
 }
+
+#[test]
+fn an_object_under_a_long_path_is_not_flattened() {
+    let sample = format!("{{\"n\":1,\"{}\":{{\"a\":1,\"b\":2}}}}\n", "x".repeat(600));
+    check("x.jsonl", &sample, &["n: int,\n  # \"xxx", "is left out: its path is too long."]);
+}

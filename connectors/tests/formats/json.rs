@@ -217,3 +217,18 @@ fn short_records_of_a_wide_type_do_not_take_memory_without_bound() {
     let events = next(&mut source).unwrap().unwrap().len();
     assert!((1..4_000).contains(&events), "{events}");
 }
+
+#[test]
+fn a_name_that_comes_twice_in_a_collection_is_rejected() {
+    let lists = spec_of(vec![("a", Type::List(Arc::new(Type::record([("n", Type::Int)]))))]);
+    let text = "{\"a\":[{\"n\":1,\"m\":2,\"m\":3}]}\n{\"a\":[{\"n\":1,\"n\":2}]}";
+    read_with("x", text, &[lists], &options(|_| {}))
+        .is(&["[{\"n\":1}]", "! 2 invalid a: at index 0: `n` appears twice"]);
+}
+
+/// A copy of the name for each array would be 25 GB.
+#[test]
+fn the_records_are_found_among_many_arrays_under_a_long_name() {
+    let text = format!("{{\"{}\":{{{}\"rows\":[{{\"a\":1}}]}}}}", "x".repeat(400_000), "\"b\":[],".repeat(60_000));
+    read_once(file("x", text), &[spec("a:int")], &options(|_| {})).is(&["1"]);
+}

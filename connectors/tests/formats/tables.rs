@@ -158,16 +158,14 @@ fn log_lines_go_to_each_input_that_matches_and_the_rest_are_counted() {
         .fails("no group `(?<user>…)`");
     let lines = options(|it| it.format = "lines".parse().ok());
     read_with("x", "a,b\n{}\n", &[spec("line:text")], &lines).is(&["a,b", "{}"]);
+    read_with("x", "a\n", &[spec("whole:text:Line#")], &lines).is(&["a"]);
     read_with("x", "", &[spec("n:int")], &lines).fails("needs `matching`");
 }
 
 #[test]
-fn a_field_without_a_group_draws_a_warning() {
-    let spec = InputSpec { matching: Some(r"(?<user>\w+) (?<prot>\d+)".to_owned()), ..spec("user:text port:int?") };
-    let read = read_with("x.log", "ann 22\n", &[spec], &ReadOptions::default());
-    let warning = "x.log: the `matching` of `events` has no group `(?<port>…)` (is `prot` meant to be it?), \
-                   so `port` is always null";
-    assert_eq!(read.is(&["ann null"]).notices, [warning]);
+fn a_row_too_short_for_a_nameless_column_that_is_read_is_rejected() {
+    read("x.csv", "a,\n1,2\n3\n", "a:int b:int?:")
+        .is(&["1 2", "! 3 malformed: the header has 2 cells, and this row 1"]);
 }
 
 #[test]

@@ -29,6 +29,22 @@ fn an_error_has_its_range_in_utf16_and_a_fix() {
 }
 
 #[test]
+fn each_fix_makes_the_program_compile() {
+    let mistakes = [
+        "output o = trades | filter(price > 0)",
+        "output o = trades | running(avg(.price))",
+        "event Other { name: string }",
+        "pattern P(trade: Trade) within 1m { one: trade; emit { trade.price } }\noutput o = trades | P()",
+        "operator dear(events: stream) = events | filter(.prise > 0)\noutput o = trades | dear()",
+    ];
+    for mistake in mistakes {
+        let text = format!("{HEAD}{mistake}\n");
+        let fix = with(&text, |document| document.diagnostics().unwrap().remove(0).fix).expect(mistake);
+        assert_eq!(analysed(&applied(&text, &[fix]))["ok"], true, "{mistake}");
+    }
+}
+
+#[test]
 fn an_error_in_a_used_file_is_at_its_use() {
     let text = "use \"missing.flow\"\nuse \"shared.flow\"\nuse \"wrong.flow\"\n";
     let errors = analysed(text)["diagnostics"].clone();

@@ -329,7 +329,7 @@ impl<'a> Checker<'a> {
         Ok(Rc::new(Closure { body, scope: scope.closed_over(), span: argument.span, result }))
     }
 
-    fn names_function(&mut self, name: &'a ast::Name) -> Checked<bool> {
+    pub(super) fn names_function(&mut self, name: &'a ast::Name) -> Checked<bool> {
         if !self.declarations_of(Kind::Value, &name.text, name.span)?.is_empty() {
             return Ok(false);
         }

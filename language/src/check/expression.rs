@@ -109,7 +109,7 @@ impl<'a> Checker<'a> {
             (text, _) => match scope.find(DOT) {
                 Some((Binding::Value(event), _)) if event.ty.field_index(text).is_some() => {
                     let error = Diagnostic::error(format!("`{text}` is not defined")).at(name.span);
-                    self.fail(error.hint(format!("for the event's field, write `.{text}`")))
+                    self.fail(error.fix(format!("for the event's field, write `.{text}`"), format!(".{text}")))
                 }
                 _ => {
                     let names = scope.entries().map(|(name, _)| *name).chain(["now", "key", "true", "false", "null"]);

@@ -49,6 +49,12 @@ impl<'a> Checker<'a> {
             }
             self.input_option(option, &mut spec)
         });
+        if let Some(expression) = input.options.iter().find_map(|(_, option)| match option {
+            InputOption::Matching(expression) if spec.matching.is_some() => Some(expression),
+            _ => None,
+        }) {
+            self.warn_of_fields_without_groups(&spec, expression);
+        }
         let stream = self.add_stream(event, Type::unit());
         self.program.inputs.push(ir::Input { spec, stream });
         Ok(self.with_context_key(stream))

@@ -155,13 +155,10 @@ impl<'a> Checker<'a> {
         let visible: Vec<_> = visible.filter(|(_, name)| !name.starts_with('_')).copied().collect();
         let same_kind = visible.iter().filter(|(each, _)| *each == kind).map(|(_, name)| *name);
         let mut error = Diagnostic::error(title).at(name.span).suggest(text, same_kind.chain(others));
-        let ours = match kind {
-            Kind::Type => None,
-            Kind::Value => foreign::for_value(text),
-            Kind::Callable => foreign::for_callable(text),
-        };
-        if let Some(ours) = ours {
-            error = error.hint(ours);
+        if let Some(ours) = foreign::our_name(kind, text) {
+            error = error.did_you_mean(ours);
+        } else if let Some(advice) = foreign::advice(text).filter(|_| kind == Kind::Callable) {
+            error = error.hint(advice);
         } else if kind == Kind::Value && visible.contains(&(Kind::Callable, text)) {
             error = error.hint(format!("to call it, write `{text}(…)`"));
         } else if kind == Kind::Value && visible.contains(&(Kind::Type, text)) {

@@ -1,15 +1,17 @@
 //! Code that is well typed, but would quietly do something else than its author means.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use tappet_events::Value;
+use tappet_events::{InputSpec, Value};
 
 use super::call::{Argument, Source, arrange};
 use super::names::Kind;
 use super::types::{is_never, is_unit};
 use super::{Checked, Checker, build, builtin, inspect};
 use crate::Diagnostic;
+use crate::diagnostic::nearest;
 use crate::ir::{Expr, Node};
+use crate::limits::DIAGNOSTICS_MAX;
 use crate::pattern::Count;
 use crate::source::Span;
 use crate::syntax::ast::{self, ExprKind, Item, ItemKind, TextPart};
@@ -28,6 +30,47 @@ impl<'a> Checker<'a> {
                 .note("a file's events then all come at one instant, as the rows of a table do")
                 .hint("declare `time: time from \"its column\"`, or mark the input `live` to stamp it on arrival");
             self.warn(warning);
+        }
+    }
+
+    /// The reader refuses an input whose `matching` lacks a required field. Any other would just never have a value.
+    pub(super) fn warn_of_fields_without_groups(&mut self, spec: &InputSpec, expression: &ast::Quoted) {
+        let openings = ["?<", "?P<"].into_iter().flat_map(|opening| expression.text.split(opening).skip(1));
+        let groups: HashSet<_> = openings.filter_map(|rest| Some(rest.split_once('>')?.0)).collect();
+        // Each field that holds a value: its name, its group, and what it is without one.
+        let (mut leaves, mut open) = (Vec::new(), Vec::new());
+        for (field, how) in spec.event.fields().iter().zip(&spec.fields).skip(usize::from(!spec.timed)) {
+            let group = how.from.clone().unwrap_or_else(|| field.name.to_string());
+            open.push((
+                field.name.to_string(),
+                group,
+                &field.ty,
+                how.default.as_ref().map(|_| "always has its default"),
+            ));
+        }
+        while let Some((name, group, ty, absent)) = open.pop() {
+            let absent = absent.or(ty.is_optional().then_some("is always null"));
+            match ty.required().fields() {
+                [] => leaves.push((name, group, absent)),
+                fields => open.extend(
+                    fields
+                        .iter()
+                        .map(|it| (format!("{name}.{}", it.name), format!("{group}.{}", it.name), &it.ty, absent)),
+                ),
+            }
+        }
+        let mut spare = groups.clone();
+        leaves.iter().for_each(|(_, group, _)| _ = spare.remove(group.as_str()));
+        let lacking = leaves.iter().rev().filter(|(_, group, _)| !groups.contains(group.as_str()));
+        for (name, group, absent) in
+            lacking.filter_map(|(name, group, absent)| Some((name, group, (*absent)?))).take(DIAGNOSTICS_MAX)
+        {
+            let warning = Diagnostic::warning(format!("there is no group `(?<{group}>…)`, so `{name}` {absent}"));
+            self.work += spare.len();
+            self.warn(match nearest(group, spare.iter().copied()) {
+                Some(spare) => warning.at(expression.span).hint(format!("is `{spare}` meant to be it?")),
+                None => warning.at(expression.span),
+            });
         }
     }
 

@@ -67,16 +67,7 @@ impl<'a> Checker<'a> {
         if let Some(item) = self.declarations_of(Kind::Type, &name.text, name.span)?.first() {
             return if let Binding::Type(ty) = self.global(item, name)? { Ok(ty) } else { Err(Reported) };
         }
-        let ours = match name.text.to_lowercase().as_str() {
-            "string" | "str" | "varchar" => "text",
-            "integer" | "long" | "i64" | "i32" | "u64" | "u32" => "int",
-            "double" | "number" | "real" | "f64" | "f32" => "float",
-            "boolean" => "bool",
-            "timestamp" | "datetime" | "date" => "time",
-            _ => return self.unknown(Kind::Type, name, BUILT_IN.to_vec()),
-        };
-        let error = Diagnostic::error(format!("there is no type `{}`", name.text)).at(name.span);
-        self.fail(error.hint(format!("did you mean `{ours}`?")))
+        self.unknown(Kind::Type, name, BUILT_IN.to_vec())
     }
 
     pub(super) fn require_key(&mut self, ty: &Type, span: Span, what: &str) -> Checked<()> {

@@ -12,11 +12,12 @@ use super::location::Location;
 use super::names::Kind;
 use super::scope::{Binding, Closure, Scope};
 use super::types::{self, summary_number};
-use super::{Checked, Checker, Reported, all, build};
+use super::{Checked, Checker, Reported, all, build, builtin};
 use crate::Diagnostic;
 use crate::ir::Expr;
 use crate::source::Span;
-use crate::syntax::ast::{self, Entry, ExprKind, ItemKind, ParameterKind};
+use crate::syntax::ast::{self, Entry, ExprKind, Item, ItemKind, ParameterKind};
+use crate::syntax::node::Node;
 
 pub const CHANGING_METHODS: [&str; 3] = ["add", "add_sample", "drop_oldest"];
 pub const READING_METHODS: [&str; 2] = ["value", "sample"];
@@ -72,12 +73,33 @@ impl<'a> Checker<'a> {
                 let declared =
                     self.declarations_of(Kind::Callable, &call.name.text, call.name.span).unwrap_or_default();
                 let arguments = Self::arguments(None, call);
-                declared
-                    .iter()
-                    .any(|it| matches!(it.kind, ItemKind::Summary(_)) && arrange(it, &arguments, call.span).is_ok())
+                let fits =
+                    |it: &&Item| matches!(it.kind, ItemKind::Summary(_)) && arrange(it, &arguments, call.span).is_ok();
+                declared.iter().any(fits) && !self.is_of_collection(call)
             }
             _ => false,
         }
+    }
+
+    /// `max(limits)` is the method of a list, and `max(.price)` the summary of the same name.
+    fn is_of_collection(&mut self, call: &'a ast::Call) -> bool {
+        let [ast::Argument { name: None, value }] = &call.arguments[..] else { return false };
+        let mut is_function = match &value.without_parentheses().kind {
+            ExprKind::Name(name) => self.names_function(name).unwrap_or(true),
+            other => matches!(other, ExprKind::Lambda(..)),
+        };
+        Node::Expr(value).visit(&mut |node| match node {
+            Node::Expr(ast::Expr { kind: ExprKind::Dot, .. }) => is_function = true,
+            Node::Expr(ast::Expr { kind: ExprKind::Name(name), .. }) => {
+                is_function |= ["now", "key"].contains(&&*name.text)
+            }
+            _ => {}
+        });
+        if is_function || !builtin::is_function(&call.name.text) {
+            return false;
+        }
+        let ty = self.type_of(|checker| checker.expression(value, &Scope::default()));
+        ty.is_ok_and(|ty| ty.required().element().is_some())
     }
 
     /// A summary of no events.

@@ -2,12 +2,15 @@
 
 use super::pieces::{Bracket, Gap, Holds, Joint, Piece};
 use super::{COLUMNS_MAX, wrap};
+use crate::limits::FILE_BYTES_MAX;
 
 const INDENT: usize = 2;
 /// How much of a line is looked at to wrap it, which keeps the time linear on a file that is one line.
 const LOOKAHEAD_COLUMNS: usize = 2_000;
 
 /// Gives the text, unless it had to wrap a line, after which the breaks need balancing again.
+///
+/// Indentation can make a text hundreds of times as long, so it stops once that is longer than a file may be.
 pub fn print(pieces: &mut [Piece<'_>]) -> Option<String> {
     // For each piece, the indentation of its line.
     let mut indents = vec![0; pieces.len()];
@@ -23,6 +26,9 @@ pub fn print(pieces: &mut [Piece<'_>]) -> Option<String> {
             begin_line(&mut text, comment.gap, if closes { indent + INDENT } else { indent });
             text += comment.text;
             text.push('\n');
+            if text.len() > FILE_BYTES_MAX {
+                return Some(text);
+            }
         }
         if start + 1 == pieces.len() {
             break;
@@ -39,6 +45,9 @@ pub fn print(pieces: &mut [Piece<'_>]) -> Option<String> {
             text = text + "  " + comment;
         }
         text.push('\n');
+        if text.len() > FILE_BYTES_MAX {
+            return Some(text);
+        }
     }
     (!wrapped).then_some(text)
 }

@@ -11,7 +11,9 @@ mod roles;
 mod wrap;
 
 use self::pieces::Piece;
+use crate::limits::{FILE_BYTES_MAX, FILE_TOKENS_MAX};
 use crate::source::check_length;
+use crate::syntax::lexer::{first_excess, tokenize};
 use crate::{Diagnostic, Diagnostics, SourceFile, syntax};
 
 /// The widest line, in characters, unless one token or a comment makes it wider.
@@ -25,14 +27,26 @@ pub fn format(source: &SourceFile) -> Result<String, Diagnostics> {
         let refuse = |errors| Diagnostics::new(errors, vec![source.clone()]);
         check_length(&source.name, source.text.len()).map_err(|cause| refuse(vec![Diagnostic::error(cause)]))?;
         let mut read = Reading::of(&source.text).map_err(refuse)?;
-        let formatted = read.lay_out();
+        let mut formatted = read.lay_out();
+        if source.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) {
+            formatted = formatted.replace('\n', "\r\n");
+        }
+        if is_too_long(&formatted) {
+            let error = Diagnostic::error(format!("`{}` would be too long once laid out", source.name));
+            return Err(refuse(vec![
+                error.note(format!("the limits are {FILE_BYTES_MAX} bytes and {FILE_TOKENS_MAX} tokens")),
+            ]));
+        }
         if !Reading::of(&formatted).is_ok_and(|again| again.means_the_same_as(&read)) {
             let error = Diagnostic::error(format!("`{}` cannot be laid out without changing its meaning", source.name));
             return Err(refuse(vec![error.note("this is a bug in Tappet")]));
         }
-        let has_crlf = source.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
-        Ok(if has_crlf { formatted.replace('\n', "\r\n") } else { formatted })
+        Ok(formatted)
     })
+}
+
+fn is_too_long(text: &str) -> bool {
+    text.len() > FILE_BYTES_MAX || first_excess(text, &tokenize(0, text, 0..text.len()).0).is_some()
 }
 
 struct Reading<'a> {

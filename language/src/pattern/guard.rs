@@ -2,8 +2,8 @@
 
 use tappet_events::Type;
 
+use super::mentions::Mentions;
 use super::text::quote;
-use super::walk::Mentions;
 use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Pattern};
 
 /// What only the checker can tell about a part of a guard.

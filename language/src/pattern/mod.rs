@@ -6,11 +6,12 @@
 
 mod attempts;
 mod guard;
+mod mentions;
 mod plan;
 mod register;
+mod relocate;
 mod shape;
 mod text;
-mod walk;
 
 pub use self::guard::{Examined, Examiner};
 pub use self::plan::{Count, Plan, Stream};

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::guard::{Examiner, Guard};
+use super::mentions::{Mentions, visit_users_code};
 use super::text::{Writer, put, quote};
-use super::walk::{self, Mentions, Part};
 use crate::source::Span;
 use crate::syntax::ast::{Expr, ExprKind, Pattern};
+use crate::syntax::node::Node;
 
 /// The methods of a list that give one of its elements.
 const ELEMENT_METHODS: [&str; 5] = ["first", "last", "front", "back", "get"];
@@ -168,8 +169,8 @@ fn kept(pattern: &Pattern, name: &str, is_list: bool, stream: &Stream<'_>) -> Ke
         _ => !is_list && is_step(expr),
     };
     let (mut uses, mut narrow_uses, mut fields) = (0, 0, BTreeSet::new());
-    walk::users_code(pattern, |part| {
-        let Part::Expr(expr) = part else { return };
+    visit_users_code(pattern, |node| {
+        let Node::Expr(expr) = node else { return };
         uses += usize::from(is_step(expr));
         match &expr.kind {
             ExprKind::Field(event, field) if is_event(event) && stream.fields.contains(&field.text) => {

@@ -1,11 +1,12 @@
 //! The mistakes in a pattern that show without its types.
 
-use super::walk::{self, Mentions, Part, Walk};
+use super::mentions::{Mentions, visit_users_code};
 use crate::Diagnostic;
 use crate::diagnostic::listed;
 use crate::limits::PATTERN_STEPS_MAX;
 use crate::source::Span;
 use crate::syntax::ast::{Expr, ExprKind, Mode, Name, Parameter, ParameterKind, Pattern, Step, StmtKind};
+use crate::syntax::node::Node;
 
 /// `streams` are the names of the parameters that are streams.
 pub fn mistakes(pattern: &Pattern, streams: &[&str]) -> Vec<Diagnostic> {
@@ -81,7 +82,7 @@ fn no_event(name: &Name, earlier: &[Step]) -> Diagnostic {
     let error = Diagnostic::error(format!("there is no `{}` event here", name.text)).at(name.span);
     let error = error.note("a stream's name stands for its event only in the guard of a step that reads that stream");
     match earlier.iter().rev().filter(|step| step.stream.text == name.text).find_map(|step| step.name.as_ref()) {
-        Some(step) => error.hint(format!("did you mean `{}`, the step that took it?", step.text)),
+        Some(step) => error.fix(format!("did you mean `{}`, the step that took it?", step.text), &step.text),
         None => error,
     }
 }
@@ -114,8 +115,8 @@ fn action_mistakes(pattern: &Pattern, streams: &[&str], errors: &mut Vec<Diagnos
 
     // The machine runs the user's code inside its own loops, which that code must not leave.
     let (mut emits, mut loops) = (false, Vec::<Span>::new());
-    let mut walk = Walk(|part: Part<'_>| {
-        let Part::Stmt(statement) = part else { return };
+    visit_users_code(pattern, |node| {
+        let Node::Stmt(statement) = node else { return };
         let error = |title: &str| Diagnostic::error(title).at(statement.span);
         match &statement.kind {
             StmtKind::Emit { .. } => emits = true,
@@ -129,8 +130,6 @@ fn action_mistakes(pattern: &Pattern, streams: &[&str], errors: &mut Vec<Diagnos
             _ => {}
         }
     });
-    pattern.steps.iter().filter_map(|step| step.guard.clone()).for_each(|mut guard| walk.expr(&mut guard));
-    walk.block(&mut pattern.action.clone());
     // A `fn` can emit too.
     let calls = pattern.action.statements.iter().any(|it| !matches!(it.kind, StmtKind::Let(_) | StmtKind::Var(_)));
     if !emits && !calls {
@@ -142,24 +141,26 @@ fn action_mistakes(pattern: &Pattern, streams: &[&str], errors: &mut Vec<Diagnos
 
 /// `failures.user`, where `failures` is a repeat.
 fn fields_of_lists(pattern: &Pattern) -> Vec<Diagnostic> {
-    let (mut found, mut hidden) = (Vec::new(), Vec::new());
+    let (mut errors, hidden) = (Vec::new(), Mentions::in_pattern(pattern).bound);
     let is_list = |name: &Name| {
         pattern.steps.iter().any(|step| step.repeat.is_some() && step.name.iter().any(|it| it.text == name.text))
     };
-    walk::users_code(pattern, |part| match part {
-        Part::Bound(name) if is_list(name) => hidden.push(name.text.clone()),
-        Part::Expr(Expr { kind: ExprKind::Field(record, field), .. }) => match &record.kind {
-            ExprKind::Name(name) if is_list(name) => found.push((name.clone(), field.text.clone())),
-            _ => {}
-        },
-        _ => {}
+    visit_users_code(pattern, |node| {
+        if let Node::Expr(Expr { kind: ExprKind::Field(record, field), .. }) = node
+            && let ExprKind::Name(name) = &record.kind
+            && is_list(name)
+            && !hidden.contains(name.text.as_str())
+        {
+            errors.push(field_of_list(name, &field.text));
+        }
     });
-    let error = |(Name { text: name, span }, field): (Name, String)| {
-        let error = Diagnostic::error(format!("`{name}` is a list, because its step repeats")).at(span);
-        error.hint(match field.as_str() {
-            "len" | "length" | "count" | "size" => format!("for the number of its events, write `{name}.len()`"),
-            _ => format!("for one of its events, write `{name}[0].{field}` or `{name}.last().{field}`"),
-        })
-    };
-    found.into_iter().filter(|(name, _)| !hidden.contains(&name.text)).map(error).collect()
+    errors
+}
+
+fn field_of_list(Name { text: name, span }: &Name, field: &str) -> Diagnostic {
+    let error = Diagnostic::error(format!("`{name}` is a list, because its step repeats")).at(*span);
+    error.hint(match field {
+        "len" | "length" | "count" | "size" => format!("for the number of its events, write `{name}.len()`"),
+        _ => format!("for one of its events, write `{name}[0].{field}` or `{name}.last().{field}`"),
+    })
 }

@@ -5,10 +5,11 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::walk::{self, Part, Walk};
+use super::mentions::Mentions;
+use super::relocate::Relocation;
 use crate::Diagnostic;
 use crate::source::Span;
-use crate::syntax::ast::{self, ExprKind, ItemKind};
+use crate::syntax::ast::{self, ItemKind};
 use crate::syntax::{self, lexer};
 
 /// Adds formatted lines to a [`Writer`].
@@ -41,11 +42,7 @@ impl<'a> Writer<'a> {
         let head = pattern.signature.name.span.start as usize..pattern.within.span.start as usize;
         let (tokens, _) = lexer::tokenize(0, source, head);
         users_names.extend(tokens.iter().map(|token| source[token.span.range()].to_owned()));
-        walk::users_code(pattern, |part| {
-            if let Part::Expr(ast::Expr { kind: ExprKind::Name(name), .. }) = part {
-                users_names.insert(name.text.clone());
-            }
-        });
+        users_names.extend(Mentions::in_pattern(pattern).read.into_iter().map(|name| name.text.clone()));
         let mut out = Writer { pattern, source, text: String::new(), users_names, quotes: Vec::new() };
         // The last two tokens are `within` and the end.
         put!(out, "machine {} {{", quote(pattern.signature.name.span.to(tokens[tokens.len() - 3].span)));
@@ -103,19 +100,14 @@ impl<'a> Writer<'a> {
         let Some(ItemKind::Machine(mut machine)) = file.items.pop().map(|item| item.kind).filter(|_| errors.is_empty())
         else {
             // The user's code is deeper here than in the pattern, and can pass the parser's limit.
-            for label in errors.iter_mut().flat_map(|error| &mut error.labels) {
-                label.span = self.origin(label.span).unwrap_or(name);
+            for error in &mut errors {
+                error.labels.iter_mut().for_each(|label| label.span = self.origin(label.span).unwrap_or(name));
+                error.fix = None;
             }
             return Err(errors);
         };
         (machine.signature, machine.outputs) = (self.pattern.signature.clone(), self.pattern.outputs.clone());
-        Walk(|part: Part<'_>| match part {
-            Part::Span(span) => *span = self.origin(*span).unwrap_or(name),
-            // The first file is the library's, which does not see a program's own `range`.
-            Part::Call(call) if call.span == name && call.name.text == "range" => call.span = Span::default(),
-            _ => {}
-        })
-        .members(&mut machine.members);
+        Relocation { origin: &|span| self.origin(span), fallback: name }.members(&mut machine.members);
         Ok((self.text, machine))
     }
 }

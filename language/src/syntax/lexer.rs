@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::limits::FILE_TOKENS_MAX;
 use crate::source::{FileId, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +68,19 @@ pub fn tokenize(file: FileId, text: &str, range: Range<usize>) -> (Vec<Token>, V
     let end = tokens.last().map_or(range.start, |last| last.span.end as usize);
     tokens.push(Token { kind: TokenKind::End, span: Span::new(file, end..end), starts_line: true });
     (tokens, comments)
+}
+
+/// The first token beyond the limit for a file. Holes are not yet tokens, so a text with any counts by its bytes.
+pub(crate) fn first_excess(text: &str, tokens: &[Token]) -> Option<Span> {
+    let mut count = 0;
+    let excess = tokens.iter().find(|token| {
+        count += match token.kind {
+            TokenKind::Text if text[token.span.range()].contains('{') => token.span.range().len(),
+            kind => usize::from(kind != TokenKind::End),
+        };
+        count > FILE_TOKENS_MAX
+    });
+    excess.map(|token| token.span)
 }
 
 /// `&`, `&&`, `||` and `!` are symbols so that the parser can say what to write instead.

@@ -56,6 +56,13 @@ fn deep_nesting_and_long_chains_are_refused() {
 }
 
 #[test]
+fn a_file_of_too_many_tokens_is_refused_before_it_has_a_tree() {
+    let list = format!("[{}]", "1,".repeat(1_000_000));
+    refused(&format!("let a = {list}"), "a file has at most 2000000 tokens");
+    refused(&format!("let a = \"{{{list}}}\""), "a file has at most 2000000 tokens");
+}
+
+#[test]
 fn long_chains_of_declarations_are_refused() {
     let n = 5_000;
     refused(&(lines(n, |i| format!("let c{i} = c{}", i + 1)) + "let c5001 = 1"), "nested too deeply");

@@ -110,3 +110,42 @@ fn fields() {
     let cases = [(r#"time as "yyyy-MM-dd""#, "has no `%` directive"), ("[int]", "`list<int>`")];
     expect(&cases, |ty| format!("event Row {{ field: {ty} }}"));
 }
+
+#[test]
+fn a_method_of_a_constant_list_is_not_taken_for_the_summary_of_its_name() {
+    let constants = [
+        ("max(limits)", "7"),
+        ("min(limits)", "2"),
+        ("limits.sum()", "12"),
+        ("sum([0.5, 1.0])", "1.5"),
+        ("first(limits)", "3"),
+        ("last([1s, 2s])", "2s"),
+        ("max(names)", "\"b\""),
+        ("{ top: max(limits) }.top", "7"),
+    ];
+    for (written, value) in constants {
+        let program = format!(
+            "{INPUT}param limits = [3, null, 7, 2]\nlet names: set<text> = [\"b\", \"a\"]\nlet found = {written}
+             machine M(row: stream) {{ require found == {value}, \"wrong\"; on row {{ emit row }} }}
+             output out = rows | M()"
+        );
+        assert_eq!(said(&program), "", "{written}");
+    }
+    let summaries = ["max(.name)", "sum(1)", "last(.items)", "last((row) => row.items)", "last(now)", "max(size)"];
+    let head = "fn size(row: { items: list<int> }) { row.items.len() }\noutput out = rows | running(found)";
+    expect(&summaries.map(|it| (it, "")), |written| format!("{INPUT}{head}\nlet found = {written}"));
+    expect(&[("sum([9223372036854775807, 1])", "Error: this must be a constant")], |it| format!("let found = {it}"));
+}
+
+#[test]
+fn an_optional_field_without_a_group_draws_a_warning() {
+    let cases = [
+        ("port: int?", "Warning: there is no group `(?<port>…)`, so `port` is always null / is `prot` meant to be it?"),
+        ("n: int from \"count\" = 1", "Warning: there is no group `(?<count>…)`, so `n` always has its default"),
+        ("at: { host: text, rack: int }?", "Warning: there is no group `(?<at.rack>…)`, so `at.rack` is always null"),
+        ("port: int? from \"prot\", at: { host: text }?", ""),
+    ];
+    expect(&cases, |fields| {
+        format!("input log: {{ {fields} }} matching '(?P<at.host>.+) (?<prot>.+)'\noutput out = log")
+    });
+}

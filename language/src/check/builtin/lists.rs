@@ -1,6 +1,6 @@
 //! The methods that go through a whole collection.
 
-use tappet_events::Type;
+use tappet_events::{Type, Value};
 
 use crate::Diagnostic;
 use crate::check::call::{Argument, Callee};
@@ -8,11 +8,31 @@ use crate::check::layers::Layers;
 use crate::check::location::Location;
 use crate::check::scope::{Closure, Scope};
 use crate::check::types::{describe, list};
-use crate::check::{Checked, Checker, Reported, build};
+use crate::check::{Checked, Checker, Reported, build, fold};
 use crate::ir::{BinaryOp, Change, Comparison, Expr, Stmt};
 
 pub const METHODS: [&str; 12] =
     ["keys", "values", "sorted", "sorted_by", "reversed", "map", "filter", "any", "all", "sum", "min", "max"];
+
+/// The `sum`, `min` or `max` of a constant, so that it is a constant too. None leaves it to the loop.
+fn folded(name: &str, collection: &Expr) -> Option<Expr> {
+    let elements: Vec<_> = match build::value_of(collection).filter(|_| matches!(name, "sum" | "min" | "max"))? {
+        Value::List(elements) => elements.iter().collect(),
+        Value::Set(elements) => elements.iter().collect(),
+        _ => return None,
+    };
+    let ty = collection.ty.element()?.required();
+    let mut present = elements.into_iter().filter(|element| !matches!(element, Value::Null));
+    if name == "sum" {
+        let zero = matches!(ty, Type::Int | Type::Float | Type::Duration).then(|| Value::zero(ty))?;
+        let total = present.try_fold(zero, |total, element| fold::binary(BinaryOp::Add, &total, element, ty))?;
+        return Some(build::constant(total, ty.clone()));
+    }
+    let beats = if name == "max" { Comparison::Greater } else { Comparison::Less };
+    let first = present.clone().next()?;
+    let best = present.try_fold(first, |best, it| Some(if fold::compare(beats, it, best)? { it } else { best }))?;
+    Some(build::constant(best.clone(), ty.clone().optional()))
+}
 
 impl<'a> Checker<'a> {
     pub(super) fn scan(
@@ -59,6 +79,7 @@ impl<'a> Checker<'a> {
             self.require_key(element, callee.span, "what is compared")?;
         }
         match name {
+            _ if let Some(constant) = folded(name, &collection) => Ok(constant),
             "values" => Ok(self.values(collection, layers)),
             "reversed" => self.reversed(collection, layers),
             "sum" if matches!(element.required(), Type::Int | Type::Float | Type::Duration) => {

@@ -63,7 +63,7 @@ impl<'a> Checker<'a> {
         let value = if is_ours { Some(self.expression(receiver, scope)?) } else { None };
         match value {
             Some(value) if changes(&value.ty) => {
-                if !is_location && let Some(copying) = super::foreign::for_callable(name) {
+                if !is_location && let Some(copying) = super::foreign::advice(name) {
                     let error = Diagnostic::error(format!("`{name}` changes a `var`, and this is not one"));
                     return self.fail(error.at(receiver.span).hint(copying));
                 }
@@ -111,8 +111,8 @@ impl<'a> Checker<'a> {
         let error =
             Diagnostic::error(format!("{} has no method `{}`", describe(ty), callee.text())).at(callee.name.span);
         self.fail(match (ty.required(), callee.text()) {
-            (Type::Set(_) | Type::Map(..), "push" | "push_back" | "add") => error.hint("did you mean `insert`?"),
-            (Type::List(_) | Type::Queue(_), "add") => error.hint("did you mean `push`?"),
+            (Type::Set(_) | Type::Map(..), "push" | "push_back" | "add") => error.did_you_mean("insert"),
+            (Type::List(_) | Type::Queue(_), "add") => error.did_you_mean("push"),
             (Type::Map(..), _) => error.hint("`keys()` and `values()` give a map's parts as lists"),
             _ => error,
         })

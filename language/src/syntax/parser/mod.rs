@@ -8,9 +8,9 @@ mod statement;
 mod types;
 
 use super::ast::{File, MethodCall, Name};
-use super::lexer::{Token, TokenKind, tokenize};
+use super::lexer::{Token, TokenKind, first_excess, tokenize};
 use crate::diagnostic::Diagnostic;
-use crate::limits::{ARGUMENTS_MAX, DIAGNOSTICS_MAX, NAME_BYTES_MAX, SYNTAX_DEPTH_MAX};
+use crate::limits::{ARGUMENTS_MAX, DIAGNOSTICS_MAX, FILE_TOKENS_MAX, NAME_BYTES_MAX, SYNTAX_DEPTH_MAX};
 use crate::source::{FileId, Span};
 
 /// Words that cannot name a variable. A field can have any name.
@@ -19,6 +19,10 @@ const RESERVED: [&str; 9] = ["if", "else", "and", "or", "not", "in", "true", "fa
 /// Parses one file. The tree holds what could be read even if there are errors.
 pub fn parse(file: FileId, text: &str) -> (File, Vec<Diagnostic>) {
     let (tokens, comments) = tokenize(file, text, 0..text.len());
+    if let Some(excess) = first_excess(text, &tokens) {
+        let error = Diagnostic::error(format!("a file has at most {FILE_TOKENS_MAX} tokens")).at(excess);
+        return (File::default(), vec![error.hint("read a large table as an input, for `lookup`")]);
+    }
     let mut parser = Parser {
         text,
         tokens,

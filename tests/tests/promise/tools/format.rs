@@ -126,6 +126,15 @@ fn huge_and_deep_lines_are_laid_out() {
 }
 
 #[test]
+fn a_file_that_indentation_would_make_too_long_is_refused() {
+    for line in ["1,\n", "#\n"] {
+        let text = format!("let a = {}{}{}", "[\n".repeat(200), line.repeat(25_000), "]".repeat(200));
+        let errors = language::format(&source(&text)).unwrap_err().render(false);
+        assert!(errors.contains("`case.flow` would be too long once laid out"), "{errors}");
+    }
+}
+
+#[test]
 fn the_sample_programs_are_in_the_style() {
     let folders = ["examples", "operators/library", "bench-debs2011", "../shared/programs"];
     for file in folders.iter().flat_map(|folder| flow_files(&repository().join(folder))) {

@@ -1,33 +1,22 @@
-//! Visits every part of a syntax tree, outermost first.
-
-use std::collections::HashSet;
+//! Moves every span of a pattern's machine from the machine's text to the pattern's.
 
 use crate::source::Span;
 use crate::syntax::ast::*;
 
-pub enum Part<'t> {
-    Expr(&'t mut Expr),
-    Stmt(&'t mut Stmt),
-    Call(&'t mut Call),
-    /// A name that a `let`, `var`, `for` or function's parameter brings in.
-    Bound(&'t Name),
-    Span(&'t mut Span),
+pub struct Relocation<'a> {
+    /// Where the user's code came from.
+    pub origin: &'a dyn Fn(Span) -> Option<Span>,
+    /// Where the machine's own code is said to be.
+    pub fallback: Span,
 }
 
-pub struct Walk<F>(pub F);
-
-impl<F: FnMut(Part<'_>)> Walk<F> {
-    fn span(&mut self, span: &mut Span) {
-        (self.0)(Part::Span(span));
-    }
-
-    fn bound(&mut self, name: &mut Name) {
-        (self.0)(Part::Bound(name));
-        self.span(&mut name.span);
+impl Relocation<'_> {
+    fn span(&self, span: &mut Span) {
+        *span = (self.origin)(*span).unwrap_or(self.fallback);
     }
 
     /// Only the kinds of member that a pattern's machine has.
-    pub fn members(&mut self, members: &mut [Member]) {
+    pub fn members(&self, members: &mut [Member]) {
         for member in members {
             self.span(&mut member.span);
             match &mut member.kind {
@@ -43,7 +32,7 @@ impl<F: FnMut(Part<'_>)> Walk<F> {
         }
     }
 
-    fn transition(&mut self, transition: &mut Transition) {
+    fn transition(&self, transition: &mut Transition) {
         self.span(&mut transition.head);
         match &mut transition.trigger {
             Trigger::On(stream) => self.span(&mut stream.span),
@@ -55,13 +44,13 @@ impl<F: FnMut(Part<'_>)> Walk<F> {
         transition.action.iter_mut().for_each(|action| self.block(action));
     }
 
-    fn declaration(&mut self, name: &mut Name, ty: Option<&mut Type>, value: Option<&mut Expr>) {
-        self.bound(name);
+    fn declaration(&self, name: &mut Name, ty: Option<&mut Type>, value: Option<&mut Expr>) {
+        self.span(&mut name.span);
         ty.into_iter().for_each(|ty| self.ty(ty));
         value.into_iter().for_each(|value| self.expr(value));
     }
 
-    fn ty(&mut self, ty: &mut Type) {
+    fn ty(&self, ty: &mut Type) {
         self.span(&mut ty.span);
         match &mut ty.kind {
             TypeKind::Named(name, arguments) => {
@@ -86,20 +75,19 @@ impl<F: FnMut(Part<'_>)> Walk<F> {
         }
     }
 
-    pub fn block(&mut self, block: &mut Block) {
+    fn block(&self, block: &mut Block) {
         self.span(&mut block.span);
         block.statements.iter_mut().for_each(|statement| self.statement(statement));
     }
 
-    fn statement(&mut self, statement: &mut Stmt) {
-        (self.0)(Part::Stmt(statement));
+    fn statement(&self, statement: &mut Stmt) {
         self.span(&mut statement.span);
         match &mut statement.kind {
             StmtKind::Let(it) => self.declaration(&mut it.name, it.ty.as_mut(), Some(&mut it.value)),
             StmtKind::Var(it) => self.declaration(&mut it.name, it.ty.as_mut(), it.value.as_mut()),
             StmtKind::Assign { target, value, .. } => [target, value].into_iter().for_each(|it| self.expr(it)),
             StmtKind::For { item, value, collection, body } => {
-                [item].into_iter().chain(value).for_each(|name| self.bound(name));
+                [item].into_iter().chain(value).for_each(|name| self.span(&mut name.span));
                 self.expr(collection);
                 self.block(body);
             }
@@ -113,25 +101,27 @@ impl<F: FnMut(Part<'_>)> Walk<F> {
         }
     }
 
-    fn branch(&mut self, condition: &mut Condition, body: &mut Block) {
-        condition.binding.iter_mut().for_each(|name| self.bound(name));
+    fn branch(&self, condition: &mut Condition, body: &mut Block) {
+        condition.binding.iter_mut().for_each(|name| self.span(&mut name.span));
         self.expr(&mut condition.value);
         self.block(body);
     }
 
-    fn call(&mut self, call: &mut Call) {
+    fn call(&self, call: &mut Call) {
         self.span(&mut call.span);
         self.span(&mut call.name.span);
-        (self.0)(Part::Call(call));
+        // The first file is the library's, which does not see a program's own `range`.
+        if call.span == self.fallback && call.name.text == "range" {
+            call.span = Span::default();
+        }
         for argument in &mut call.arguments {
             argument.name.iter_mut().for_each(|name| self.span(&mut name.span));
             self.expr(&mut argument.value);
         }
     }
 
-    pub fn expr(&mut self, expr: &mut Expr) {
+    fn expr(&self, expr: &mut Expr) {
         use ExprKind::*;
-        (self.0)(Part::Expr(expr));
         self.span(&mut expr.span);
         match &mut expr.kind {
             Null | Bool(_) | Int(_) | Float(_) | Duration(_) | Dot => {}
@@ -172,54 +162,9 @@ impl<F: FnMut(Part<'_>)> Walk<F> {
                 otherwise.iter_mut().for_each(|body| self.block(body));
             }
             Lambda(parameters, body) => {
-                parameters.iter_mut().for_each(|name| self.bound(name));
+                parameters.iter_mut().for_each(|name| self.span(&mut name.span));
                 self.expr(body);
             }
         }
     }
-}
-
-/// The names in some code, without regard to their scopes.
-#[derive(Default)]
-pub struct Mentions {
-    pub read: Vec<Name>,
-    pub bound: HashSet<String>,
-}
-
-impl Mentions {
-    fn note(&mut self, part: Part<'_>) {
-        match part {
-            Part::Expr(Expr { kind: ExprKind::Name(name), .. }) => self.read.push(name.clone()),
-            Part::Bound(name) => _ = self.bound.insert(name.text.clone()),
-            _ => {}
-        }
-    }
-
-    pub fn in_expr(expr: &Expr) -> Mentions {
-        let mut mentions = Mentions::default();
-        Walk(|part: Part<'_>| mentions.note(part)).expr(&mut expr.clone());
-        mentions
-    }
-
-    pub fn in_block(block: &Block) -> Mentions {
-        let mut mentions = Mentions::default();
-        Walk(|part: Part<'_>| mentions.note(part)).block(&mut block.clone());
-        mentions
-    }
-
-    pub fn reads(&self, name: &str) -> bool {
-        self.read.iter().any(|read| read.text == name)
-    }
-
-    /// Those that surely refer to something outside the code.
-    pub fn free(&self) -> impl Iterator<Item = &Name> {
-        self.read.iter().filter(|name| !self.bound.contains(&name.text))
-    }
-}
-
-/// Visits the guards and then the action.
-pub fn users_code(pattern: &Pattern, visit: impl FnMut(Part<'_>)) {
-    let mut walk = Walk(visit);
-    pattern.steps.iter().filter_map(|step| step.guard.clone()).for_each(|mut guard| walk.expr(&mut guard));
-    walk.block(&mut pattern.action.clone());
 }
