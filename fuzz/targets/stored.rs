@@ -17,25 +17,13 @@ use tappet_engine::{Options, Snapshot};
 use tappet_fuzz::harness::{Setup, Task, compile};
 use tappet_fuzz::running::{assert_same, stepped};
 use tappet_fuzz::{inputs, script, seeds, watchdog};
+use tappet_service::journal as service_journal;
 use xxhash_rust::xxh3::xxh3_64;
 
-// The service's crate would bring in every broker, and the group's journal is private.
-#[path = "../../service/src/files.rs"]
-#[allow(dead_code)]
-mod files;
+// It is private to its crate.
 #[path = "../../group/src/journal.rs"]
 #[allow(dead_code)]
 mod group_journal;
-#[path = "../../service/src/journal/mod.rs"]
-#[allow(dead_code)]
-mod service_journal;
-
-/// As much of the service's as its journal needs.
-#[derive(Debug)]
-pub enum Error {
-    TooLarge(String),
-    Unavailable(String),
-}
 
 const SNAPSHOT: u8 = 0;
 const CHECKPOINT: u8 = 1;
