@@ -10,6 +10,7 @@ use tappet::internal::connectors::OutputFormat;
 use tappet::internal::engine::Linger;
 use tappet::internal::{Options, Until};
 
+use super::memory;
 use super::state::StateFlags;
 use crate::program::CompileFlags;
 use crate::reading::ReadFlags;
@@ -75,7 +76,7 @@ pub struct Arguments {
     #[command(flatten)]
     pub read: ReadFlags,
 
-    /// Fail when the machines' state passes this size [default: 8G]
+    /// Fail when the machines' state passes this size [default: 8G, or half of the memory if that is less]
     #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = "Limits")]
     max_state: Option<u64>,
 
@@ -153,7 +154,9 @@ impl Arguments {
         options.interpret = tuning.interpret;
         options.until = self.until;
         options.strict = self.strict;
-        options.state_bytes_max = self.max_state.unwrap_or(options.state_bytes_max);
+        // On a cluster the state is in other machines' memory.
+        let room = self.spread.cluster.is_none().then(memory::room_for_state).flatten();
+        options.state_bytes_max = self.max_state.unwrap_or(options.state_bytes_max.min(room.unwrap_or(u64::MAX)));
         options.reorder_events_max = self.max_reorder.map_or(options.reorder_events_max, NonZeroU64::get);
         options.sort_memory_bytes = self.sort_memory.unwrap_or(options.sort_memory_bytes);
         options

@@ -4,6 +4,7 @@ mod addresses;
 mod arguments;
 mod files;
 mod live;
+mod memory;
 mod monitor;
 mod plan;
 mod record;

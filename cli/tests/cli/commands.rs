@@ -107,6 +107,26 @@ fn limits_fail_the_run_and_say_where() {
 }
 
 #[test]
+fn state_is_limited_by_the_memory_that_there_is() {
+    let program = "input notes: { time: time, note: text }
+        machine Keep(note: stream) {
+          var all: list<text>
+          on note { for i in range(100000) { all.push(\"{i}{note.note}\") } }
+        }
+        output none = notes | Keep()";
+    let note = format!("{{\"time\":\"2024-01-01T00:00:00Z\",\"note\":\"{}\"}}\n", "x".repeat(100_000));
+    let scratch = Scratch::new(program).with("in.jsonl", &note);
+    let mut limited = std::process::Command::new("sh");
+    limited.args([
+        "-c",
+        "ulimit -d 1000000; exec \"$0\" run p.flow in.jsonl --workers 1",
+        env!("CARGO_BIN_EXE_tappet"),
+    ]);
+    let output = limited.current_dir(scratch.path(".")).output().unwrap();
+    crate::Ran::from(output).exits(1).says("the state has passed its limit of 512000000 bytes");
+}
+
+#[test]
 fn late_any_sorts_on_disk() {
     let events: Vec<_> = (0..3000).map(|index| (index * 7 % 3000, index.into())).collect();
     let mut sorted = events.clone();
