@@ -300,12 +300,12 @@ impl<'a> Pass<'a> {
                 text: String::from_utf8_lossy(json).into(),
             });
         }
-        lines.extend(delivery.rejects.iter().map(|reject| Line {
-            now: reject.now.unwrap_or_default(),
-            cause: Cause::Timer,
-            output: None,
-            text: reject.to_string(),
-        }));
+        for reject in &mut delivery.rejects {
+            // A hopping window's clock runs on past the end of the input, which is when a run would close it.
+            reject.now = reject.now.map(|now| now.min(self.with.plan.input_ends.unwrap_or(i64::MAX)));
+            let now = reject.now.unwrap_or_default();
+            lines.push(Line { now, cause: Cause::Timer, output: None, text: reject.to_string() });
+        }
         Ok(lines)
     }
 }
