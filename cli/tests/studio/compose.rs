@@ -57,7 +57,9 @@ fn tests_run_and_cannot_take_the_studio_down() {
     page.call("POST", "/studio/test", &source("output o = nope")).refuses(422, "`nope` is not defined");
 
     // The system ends the process, as it would at the limits.
-    let endless = "machine M(e: {}) { on e { var n = 0; for i in range(1_000_000_000_000) { n = i } } }
+    let endless = "machine M(e: {}) {
+          on e { var n = 0; for i in range(100_000_000) { for j in range(100_000_000) { n = i + j } } }
+        }
         input i: {}; output o = i | M(); test \"t\" { send i {}; expect nothing }";
     std::thread::scope(|scope| {
         let running = scope.spawn(|| page.call("POST", "/studio/test", &source(endless)));
