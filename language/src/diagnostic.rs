@@ -41,7 +41,7 @@ pub struct Diagnostic {
     pub notes: Vec<String>,
     pub hint: Option<String>,
     /// What the hint says, for an editor to do.
-    pub fix: Option<Fix>,
+    pub fix: Option<Box<Fix>>,
 }
 
 impl Diagnostic {
@@ -75,7 +75,7 @@ impl Diagnostic {
 
     /// A hint that comes down to writing `text` in the place of the first label.
     pub fn fix(self, hint: impl Into<String>, text: impl Into<String>) -> Diagnostic {
-        let fix = self.labels.first().map(|label| Fix { span: label.span, text: text.into() });
+        let fix = self.labels.first().map(|label| Box::new(Fix { span: label.span, text: text.into() }));
         Diagnostic { fix, ..self.hint(hint) }
     }
 
