@@ -20,6 +20,30 @@ pub unsafe fn to_value(shape: &Shape, words: *const u64) -> Value {
     unsafe { part_to_value(&shape.ty, words, &mut shape.collections.iter()) }
 }
 
+/// About how many bytes [`to_value`] would allocate for the value's collections. It can be several times their own size.
+pub unsafe fn collections_value_bytes(shape: &Shape, words: *const u64) -> usize {
+    // SAFETY: each part is read at its own offset.
+    unsafe {
+        let owned = |shape: &Shape, words: *const u64| {
+            let texts = shape.texts.iter().map(|&at| text_bytes(words.add(at)).len());
+            texts.sum::<usize>() + collections_value_bytes(shape, words)
+        };
+        let bytes_of = |(at, collection): &(usize, Collection)| {
+            let (element, value, words) = (&collection.element, &collection.value, words.add(*at));
+            let fixed = (element.words + value.words).max(1) * size_of::<Value>();
+            let whole = |entry: *mut u64| fixed + owned(element, entry) + owned(value, entry.add(element.words));
+            let (table, sequence) = (*words.cast::<Table>(), *words.cast::<Sequence>());
+            match (collection.is_table, element.is_plain() && value.is_plain()) {
+                (true, true) => table.len() * fixed,
+                (true, false) => table.entries(collection).into_iter().map(whole).sum(),
+                (false, true) => sequence.len() * fixed,
+                (false, false) => (0..sequence.len()).map(|at| whole(sequence.at(at, element.words))).sum(),
+            }
+        };
+        shape.collections.iter().map(bytes_of).sum()
+    }
+}
+
 unsafe fn part_to_value(ty: &Type, words: *const u64, collections: &mut Collections<'_>) -> Value {
     // SAFETY: each part is read at its own offset, and text in memory is always UTF-8.
     unsafe {

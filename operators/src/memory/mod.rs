@@ -23,7 +23,7 @@ mod table;
 mod tests;
 
 pub use compare::{encode_key, equal, order, same_key, text_bytes};
-pub use convert::{from_value, pack, put_wire, to_value, unpack, view_row};
+pub use convert::{collections_value_bytes, from_value, pack, put_wire, to_value, unpack, view_row};
 pub use decode::{skip_wire, take_key, take_wire};
 pub use ownership::{clear, own, release, replace};
 pub use sequence::Sequence;

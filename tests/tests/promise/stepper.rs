@@ -114,6 +114,21 @@ fn state_and_output_have_limits_of_their_own() {
     let error = stepped(&hoarder, Limits { state_bytes: 50_000, ..Limits::default() }, |_| {}).error.unwrap();
     assert_eq!(error, r#"the state has passed its limit of 50000 bytes, in `out.M` for key {"k":"b"}"#);
 
+    // Each collection fits, and its copy does not.
+    for (ty, add, text) in [
+        ("list<int>", "all.push(i)", "\"{all}\""),
+        ("map<int, list<int>>", "all.insert(i % 2, range(400))", "\"{all}\""),
+        ("list<text>", "all.push(\"a\")", "join(all, \"\")"),
+    ] {
+        let run = |ending: &str| {
+            let machine =
+                format!("var all: {ty}\n on e {{ for i in range(e.n) {{ {add} }}\n emit {{ t: {ending} }} }}");
+            stepped(&keyed(&machine, "0 a 1000"), Limits { state_bytes: 25_000, ..Limits::default() }, |_| {}).error
+        };
+        assert_eq!(run("1"), None, "{ty}");
+        assert!(run(text).expect(ty).starts_with("the state has passed its limit"), "{ty}");
+    }
+
     let talker = keyed("var sum = 0\n on e { for i in range(e.n) { emit { i } } }", "0 a 10, 1 b 100000");
     let error = stepped(&talker, Limits { batch_bytes: 50_000, ..Limits::default() }, |_| {}).error.unwrap();
     assert!(error.starts_with("`out.M` gave more than 50000 bytes for one batch"), "{error}");

@@ -6,7 +6,7 @@ use tappet_events::text::{self, LONG};
 use tappet_events::{Type, Value};
 use tappet_language::ir::Extern;
 use tappet_operators::functions::{Argument, Function};
-use tappet_operators::memory::{self, Shape};
+use tappet_operators::memory::{self, Shape, budget};
 
 /// Calls with no more arguments than this allocate nothing for them.
 const INLINE_ARGUMENTS: usize = 5;
@@ -23,6 +23,8 @@ pub enum Refusal {
     Error(String),
     /// It broke its contract, which fails the run.
     Broken(String),
+    /// There is no room for a copy of its arguments.
+    StateLimit,
 }
 
 impl Callee {
@@ -42,6 +44,7 @@ impl Callee {
             spilled.resize_with(self.parameters.len(), null);
             &mut spilled
         });
+        let mut copied_bytes = 0;
         for (argument, shape) in arguments.iter_mut().zip(&self.parameters) {
             // SAFETY: these words are the argument's, and text in memory is always UTF-8.
             unsafe {
@@ -49,7 +52,14 @@ impl Callee {
                 *argument = match &shape.ty {
                     Type::Text => text(words),
                     Type::Optional(inner) if **inner == Type::Text && *words != 0 => text(words.add(1)),
-                    _ => Argument::Value(memory::to_value(shape, words)),
+                    _ if shape.collections.is_empty() => Argument::Value(memory::to_value(shape, words)),
+                    _ => {
+                        copied_bytes += memory::collections_value_bytes(shape, words);
+                        if budget::exceeded_with(copied_bytes) {
+                            return Err(Refusal::StateLimit);
+                        }
+                        Argument::Value(memory::to_value(shape, words))
+                    }
                 };
                 words = words.add(shape.words);
             }

@@ -209,7 +209,13 @@ pub unsafe extern "C" fn concat(context: &mut Context, parts: &Shape, mut words:
                 Type::Text => bytes.extend_from_slice(memory::text_bytes(words)),
                 Type::Int => json::write_int(*words as i64, bytes),
                 ty => {
-                    bytes.extend_from_slice(json::plain_text(ty, &memory::to_value(&Shape::of(ty), words)).as_bytes())
+                    let shape = Shape::of(ty);
+                    if !shape.collections.is_empty()
+                        && budget::exceeded_with(memory::collections_value_bytes(&shape, words))
+                    {
+                        return Cause::StateLimit as u64;
+                    }
+                    bytes.extend_from_slice(json::plain_text(ty, &memory::to_value(&shape, words)).as_bytes())
                 }
             }
             if bytes.len() > TEXT_BYTES_MAX {
@@ -229,6 +235,7 @@ pub unsafe extern "C" fn call(context: &mut Context, callee: &Callee, arguments:
             context.message = message;
             Cause::Message as u64
         }
+        Err(Refusal::StateLimit) => Cause::StateLimit as u64,
         Err(Refusal::Broken(reason)) => {
             context.failure.get_or_insert(crate::RunError::Failed(reason));
             Cause::Failed as u64
