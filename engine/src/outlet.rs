@@ -123,6 +123,17 @@ pub fn fault_reject(
     reject
 }
 
+/// The most that one stage may give for one batch. It follows the limit on state, which follows the machine's memory.
+///
+/// Offsets of words within a chunk take 32 bits.
+pub fn rows_bytes_max(state_bytes_max: u64) -> u64 {
+    (state_bytes_max / 4).clamp(64 << 20, 4 << 30)
+}
+
+pub fn rows_limit_error(stage: &str, limit: u64) -> RunError {
+    RunError::Failed(format!("`{stage}` gave more than {limit} bytes for one batch. Use smaller batches, or emit less"))
+}
+
 /// `key` is JSON.
 pub fn state_limit_error(node: &str, key: Option<String>, limit: u64) -> RunError {
     let key = key.map(|key| format!(" for key {key}")).unwrap_or_default();

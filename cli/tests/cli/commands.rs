@@ -107,6 +107,21 @@ fn limits_fail_the_run_and_say_where() {
 }
 
 #[test]
+fn what_many_turns_give_in_one_step_has_a_limit() {
+    let program = "input notes: { time: time }
+        machine Times(any: stream, count: int) {
+          var long = repeat(\"x\", 100000)
+          on any { for i in range(count) { emit { i, long } } }
+        }
+        output copies = notes | Times(40) | Times(40)";
+    let scratch = Scratch::new(program).with("in.csv", "time\n2024-01-01T00:00:00Z\n");
+    for engine in ["", "--interpret"] {
+        let ran = scratch.tappet(&format!("run p.flow in.csv --max-state 64M {engine}"));
+        ran.exits(1).says("gave more than 67108864 bytes for one batch");
+    }
+}
+
+#[test]
 fn state_is_limited_by_the_memory_that_there_is() {
     let program = "input notes: { time: time, note: text }
         machine Keep(note: stream) {

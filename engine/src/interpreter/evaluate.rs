@@ -52,6 +52,7 @@ pub struct Frame<'a> {
     pub changed: Vec<usize>,
     /// Each event with the number of its output.
     pub emitted: Vec<(usize, Datum)>,
+    pub emitted_bytes: u64,
     /// All the bytes that changes have written.
     pub written_bytes: u64,
     pub watch: Option<Watch>,
@@ -74,6 +75,7 @@ impl<'a> Frame<'a> {
             shared: &mut [],
             changed: Vec::new(),
             emitted: Vec::new(),
+            emitted_bytes: 0,
             written_bytes: 0,
             watch: None,
             turns: 0,
@@ -135,7 +137,10 @@ impl<'a> Frame<'a> {
             },
             Op::Read(root) => self.root(*root).0.clone(),
             Op::Field(_, index) => operands[0].field(*index).clone(),
-            Op::Record(_) => Datum::Record(Arc::new(operands)),
+            Op::Record(_) => {
+                operands.shrink_to_fit();
+                Datum::Record(Arc::new(operands))
+            }
             Op::Sequence(_) => Datum::Sequence(Arc::new(operands.into())),
             Op::Some(_) => operands.remove(0),
             Op::Not(_) => Datum::Scalar(Value::Bool(!operands[0].truth())),
@@ -217,7 +222,7 @@ impl<'a> Frame<'a> {
             Stmt::Break(label) => return Err(Stop::Break(*label)),
             Stmt::Emit(output, event) => {
                 let event = self.evaluate(event)?;
-                self.count(std::slice::from_ref(&event))?;
+                self.emitted_bytes += self.count(std::slice::from_ref(&event))?;
                 self.emitted.push((*output, event));
             }
             Stmt::Fail(cause) => {

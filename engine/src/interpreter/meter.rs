@@ -7,6 +7,8 @@ use tappet_events::Value;
 use super::datum::Datum;
 
 const SLOT_BYTES: u64 = size_of::<Datum>() as u64;
+/// A record or collection has a slot, and a shared allocation that holds its counts and its length.
+const HEAD_BYTES: u64 = SLOT_BYTES + 48;
 /// State smaller than this is measured no more often than state of this size.
 const SMALL_BYTES: u64 = 1 << 16;
 
@@ -14,10 +16,10 @@ const SMALL_BYTES: u64 = 1 << 16;
 pub fn bytes_of(datum: &Datum, limit: u64) -> u64 {
     match datum {
         Datum::Scalar(value) => bytes_of_key(value),
-        Datum::Record(fields) => SLOT_BYTES + bytes_of_all(fields.iter(), limit),
-        Datum::Sequence(items) => SLOT_BYTES + bytes_of_all(items.iter(), limit),
+        Datum::Record(fields) => HEAD_BYTES + bytes_of_all(fields.iter(), limit),
+        Datum::Sequence(items) => HEAD_BYTES + bytes_of_all(items.iter(), limit),
         Datum::Table(entries) => {
-            SLOT_BYTES + entries.keys().map(bytes_of_key).sum::<u64>() + bytes_of_all(entries.values(), limit)
+            HEAD_BYTES + entries.keys().map(bytes_of_key).sum::<u64>() + bytes_of_all(entries.values(), limit)
         }
     }
 }

@@ -11,7 +11,7 @@ use super::instance::{Cause, Instance, Rules, TooLarge, Turn, fault_of};
 use super::meter::{Meter, bytes_of_all, bytes_of_key};
 use super::trace::{self, Note};
 use crate::RunError;
-use crate::outlet::{fault_reject, state_limit_error};
+use crate::outlet::{fault_reject, rows_bytes_max, rows_limit_error, state_limit_error};
 
 /// An event with its key.
 pub type Keyed = (Value, Datum);
@@ -29,6 +29,8 @@ pub struct Flow<'a> {
     pub state_bytes: u64,
     /// The node that is running.
     pub node: usize,
+    /// The size of what that node has given in this step.
+    pub given_bytes: u64,
     /// Filled only if it is set.
     pub notes: Option<Vec<Note>>,
 }
@@ -128,7 +130,12 @@ impl<'a> Stage<'a> {
 
         let mut turn = Turn::new(&self.rules, frame, found);
         let left = turn.handle(cause).map_err(|TooLarge| too_large(machine, Some(&key), flow))?;
-        let Turn { frame: Frame { emitted, written_bytes, .. }, faults, acted, .. } = turn;
+        let Turn { frame: Frame { emitted, emitted_bytes, written_bytes, .. }, faults, acted, .. } = turn;
+        flow.given_bytes += emitted_bytes;
+        let limit = rows_bytes_max(flow.context.state_bytes_max);
+        if flow.given_bytes > limit {
+            return Err(rows_limit_error(&machine.name, limit));
+        }
         let left = left.filter(|_| !machine.is_stateless());
         flow.note(|node| Note {
             node,

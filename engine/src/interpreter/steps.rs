@@ -86,6 +86,7 @@ impl<'a> Interpreter<'a> {
             faults: Vec::new(),
             state_bytes: self.state_bytes,
             node: 0,
+            given_bytes: 0,
             notes,
         };
         if let Entry::Event(input, event) = entry {
@@ -93,7 +94,7 @@ impl<'a> Interpreter<'a> {
         }
         let mut stages = self.stages.iter_mut();
         for (number, node) in program.nodes.iter().enumerate() {
-            flow.node = number;
+            (flow.node, flow.given_bytes) = (number, 0);
             match node {
                 Node::By(by) => give_keys(by, &mut flow)?,
                 Node::Machine(_) => stages.next().expect("every machine has a stage").step(&mut flow)?,

@@ -18,12 +18,13 @@ use tappet_events::{Disorder, Place, Type, Value, json};
 use tappet_language::ir::{PlaceId, Test, TestAction};
 
 use super::steps::{Entry, Interpreter};
-use crate::{Executable, Options};
+use crate::Executable;
 
 /// 2024-01-01T00:00:00Z.
 const START: i64 = 1_704_067_200 * SECOND;
 /// The most steps and output events in one test, so that a long `wait` on a short timer ends.
 const WORK_MAX: usize = 2_000_000;
+const STATE_BYTES_MAX: u64 = 1 << 30;
 
 /// How one `test` block went.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,7 +71,7 @@ fn perform(executable: &Executable, test: &Test) -> Result<(), Failure> {
     });
     let start = if first_is_timed == Some(true) { i64::MIN } else { START };
     let mut bench = Bench {
-        interpreter: Interpreter::new(executable, Options::default().state_bytes_max),
+        interpreter: Interpreter::new(executable, STATE_BYTES_MAX),
         clock: start,
         released: start,
         held: Vec::new(),

@@ -15,10 +15,8 @@ use crate::native::layout::Cause;
 use crate::native::order::path_bytes;
 use crate::native::plan::{EdgeId, StageId};
 use crate::native::ties::PathForm;
-use crate::outlet::{fault_reject, state_limit_error};
+use crate::outlet::{fault_reject, rows_bytes_max, rows_limit_error, state_limit_error};
 
-/// Offsets of words within a chunk take 32 bits.
-const CHUNK_BYTES_MAX: usize = 4 << 30;
 /// The most work between two looks at the halt.
 const FUEL: u64 = 256;
 
@@ -123,7 +121,7 @@ impl Context {
             bytes: Vec::new(),
             failure: None,
             state_bytes_max,
-            chunk_bytes_max: CHUNK_BYTES_MAX,
+            chunk_bytes_max: rows_bytes_max(state_bytes_max) as usize,
             work: (u64::MAX, u64::MAX),
             halt: Halt::default(),
             _memory: memory,
@@ -131,7 +129,7 @@ impl Context {
     }
 
     pub fn bound(&mut self, chunk_bytes: usize, halt: Halt) {
-        (self.chunk_bytes_max, self.halt) = (chunk_bytes.min(CHUNK_BYTES_MAX), halt);
+        (self.chunk_bytes_max, self.halt) = (chunk_bytes.min(self.chunk_bytes_max), halt);
     }
 
     /// Call before a batch.
@@ -235,9 +233,7 @@ impl Context {
     pub fn check_chunk(&mut self, bytes: usize) {
         if bytes > self.chunk_bytes_max {
             let (name, limit) = (&self.native.plan.stages[self.stage].name, self.chunk_bytes_max);
-            self.failure.get_or_insert(RunError::Failed(format!(
-                "`{name}` gave more than {limit} bytes for one batch. Use smaller batches, or emit less"
-            )));
+            self.failure.get_or_insert_with(|| rows_limit_error(name, limit as u64));
         }
     }
 }
