@@ -1,8 +1,12 @@
-//! What the simulators of `replication` and `trust` share: running seeds, and planting bugs. Only tests use it.
+//! What seeded tests share: random numbers, running seeds, and planting bugs. Only tests use it.
+
+mod random;
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use random::Random;
 
 const FAILURES_MAX: usize = 10;
 

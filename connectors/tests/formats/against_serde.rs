@@ -12,21 +12,21 @@ fn noise(random: &mut Random, depth: usize) -> Value {
     match random.below(if depth == 0 { 5 } else { 7 }) {
         0 => Value::Null,
         1 => json!(random.below(2) == 0),
-        2 => json!(random.int()),
-        3 => json!(random.int() as f64 / 1e7),
-        4 => json!(random.text()),
+        2 => json!(some_int(random)),
+        3 => json!(some_int(random) as f64 / 1e7),
+        4 => json!(some_text(random)),
         5 => (0..random.below(4)).map(|_| noise(random, depth - 1)).collect(),
-        _ => (0..random.below(4)).map(|_| (random.text(), noise(random, depth - 1))).collect(),
+        _ => (0..random.below(4)).map(|_| (some_text(random), noise(random, depth - 1))).collect(),
     }
 }
 
 /// A line, and the item that it should give.
 fn record(random: &mut Random) -> (String, String) {
-    let (id, name) = (random.int(), random.text());
+    let (id, name) = (some_int(random), some_text(random));
     let mut members = vec![("id".to_owned(), json!(id)), ("name".to_owned(), json!(name))];
     let mut item = format!("{id} {name}");
     let (ratio, city, second) =
-        (random.int() as f64 * 10f64.powi(random.below(80) as i32 - 40), random.text(), random.int());
+        (some_int(random) as f64 * 10f64.powi(random.below(80) - 40), some_text(random), some_int(random));
     let ratio_text = tappet_events::json::value_text(&ty("float"), &tappet_events::Value::Float(ratio));
     for (key, value, shown) in [
         ("ratio", json!(ratio), ratio_text),
@@ -38,7 +38,7 @@ fn record(random: &mut Random) -> (String, String) {
         members.extend((choice > 0).then(|| (key.to_owned(), if choice == 1 { Value::Null } else { value })));
         item += &format!(" {}", if choice < 2 { "null" } else { &shown });
     }
-    (0..random.below(3)).for_each(|index| members.push((format!("{index}{}", random.text()), noise(random, 3))));
+    (0..random.below(3)).for_each(|index| members.push((format!("{index}{}", some_text(random)), noise(random, 3))));
     if random.below(3) == 0 {
         (1..members.len()).for_each(|index| members.swap(index, random.below(index + 1)));
     }

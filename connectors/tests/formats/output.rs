@@ -47,13 +47,13 @@ fn value(ty: &Type, random: &mut Random) -> Value {
     match ty {
         Type::Optional(_) if random.below(3) == 0 => Value::Null,
         Type::Optional(inner) => value(inner, random),
-        Type::Int => Value::Int(random.int()),
-        Type::Duration => Value::Duration(random.int()),
-        Type::Float => Value::Float(if random.below(9) == 0 { f64::NAN } else { random.int() as f64 / 1e3 }),
+        Type::Int => Value::Int(some_int(random)),
+        Type::Duration => Value::Duration(some_int(random)),
+        Type::Float => Value::Float(if random.below(9) == 0 { f64::NAN } else { some_int(random) as f64 / 1e3 }),
         Type::Bool => Value::Bool(random.below(2) == 0),
-        Type::Text => Value::text(&random.text()),
+        Type::Text => Value::text(&some_text(random)),
         Type::Time if random.below(50) == 0 => Value::Time(random.pick(&[i64::MIN, i64::MIN + 1, i64::MAX, 0, -1])),
-        Type::Time => Value::Time(random.int() / 10i64.pow(random.pick(&[0, 3, 6, 9])) * random.pick(&[1, 1, -1])),
+        Type::Time => Value::Time(some_int(random) / 10i64.pow(random.pick(&[0, 3, 6, 9])) * random.pick(&[1, 1, -1])),
         Type::Record(fields) => Value::Record(fields.iter().map(|field| value(&field.ty, random)).collect()),
         _ => Value::List((0..random.below(3)).map(|_| value(ty.element().unwrap(), random)).collect()),
     }
@@ -85,7 +85,7 @@ fn json_lines_spell_every_value_the_one_way() {
     let near = |random: &mut Random| {
         let (unit, digits) = (10i64.pow(random.below(10) as u32), 10usize.pow(random.below(10) as u32));
         Value::Record(vec![
-            Value::Time(random.below(70_000_000_000) as i64 / unit * unit),
+            Value::Time(random.below(70_000_000_000) / unit * unit),
             Value::Int(random.below(digits) as i64),
         ])
     };

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tappet_connectors::{FileSource, Location, ReadOptions, open};
 use tappet_events::wait::thread_waker;
 use tappet_events::{Block, Disorder, InputField, InputSpec, Source, SourceError, Type, json};
+pub use tappet_seeds::Random;
 
 pub const T: &str = "2024-01-01T00:00:00Z";
 
@@ -178,36 +179,16 @@ pub fn read(name: &str, bytes: impl AsRef<[u8]>, fields: &str) -> Read {
     read_with(name, bytes, &[spec(fields)], &ReadOptions::default())
 }
 
-/// splitmix64.
-pub struct Random(pub u64);
+/// Of any number of digits.
+pub fn some_int(random: &mut Random) -> i64 {
+    random.word() as i64 >> random.below(64)
+}
 
-impl Random {
-    pub fn word(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
-    }
-
-    pub fn below(&mut self, limit: usize) -> usize {
-        (self.word() % limit as u64) as usize
-    }
-
-    pub fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
-    }
-
-    /// Of any number of digits.
-    pub fn int(&mut self) -> i64 {
-        self.word() as i64 >> self.below(64)
-    }
-
-    pub fn text(&mut self) -> String {
-        let awkward = ['"', '\\', '\n', '\t', '\u{1}', '\0', ',', ';', ' ', 'é', '日', '😀', '/', '{', ']', '\u{7f}'];
-        let odds = self.pick(&[2, 10, 1000]);
-        let length = self.below(24);
-        (0..length)
-            .map(|_| if self.below(odds) == 0 { self.pick(&awkward) } else { self.pick(&['a', 'Z', '7']) })
-            .collect()
-    }
+pub fn some_text(random: &mut Random) -> String {
+    let awkward = ['"', '\\', '\n', '\t', '\u{1}', '\0', ',', ';', ' ', 'é', '日', '😀', '/', '{', ']', '\u{7f}'];
+    let odds = random.pick(&[2, 10, 1000]);
+    let length = random.below(24);
+    (0..length)
+        .map(|_| if random.below(odds) == 0 { random.pick(&awkward) } else { random.pick(&['a', 'Z', '7']) })
+        .collect()
 }

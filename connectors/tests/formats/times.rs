@@ -63,7 +63,7 @@ fn seeded_times_read_back_as_they_were_written() {
     let mut instant = 0i64;
     let texts: Vec<_> = (0..5000)
         .map(|_| {
-            instant = if random.below(4) == 0 { random.word() as i64 } else { instant ^ random.below(1 << 33) as i64 };
+            instant = if random.below(4) == 0 { random.word() as i64 } else { instant ^ random.below(1_i64 << 33) };
             time::time_text(instant - instant % random.pick(&[1, 1_000, 1_000_000, time::SECOND]))
         })
         .collect();

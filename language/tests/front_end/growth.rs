@@ -3,8 +3,7 @@
 //! Damaged programs seldom get past the types, so this is what reaches unusual mixes of null, effects and loops.
 
 use tappet_language::{Request, SourceFile};
-
-use crate::mutation::Random;
+use tappet_seeds::Random;
 
 const SEEDS: [&str; 22] = [
     "e",

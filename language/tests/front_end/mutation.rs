@@ -3,20 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use tappet_language::syntax::lexer::{TokenKind, tokenize};
+use tappet_seeds::Random;
 
 use crate::compile;
-
-/// SplitMix64.
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
-    }
-}
 
 /// Values and scraps that reach the checker's corners.
 const SCRAPS: [&str; 24] = [

@@ -3,6 +3,7 @@
 use tappet::internal::Until;
 use tappet::internal::events::time::SECOND;
 use tappet::internal::events::{RejectKind, Value};
+use tappet_seeds::Random;
 
 use crate::harness::{ENGINES, compile, run};
 
@@ -62,34 +63,18 @@ impl Sample {
     }
 }
 
-/// splitmix64.
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn below(&mut self, bound: i64) -> i64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ mixed >> 31) % bound as u64) as i64
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len() as i64) as usize]
-    }
-
-    fn float(&mut self, seed: u64) -> f64 {
-        let sign = self.pick(&[1.0, -1.0]);
-        match (seed % 4, self.below(24)) {
-            (_, 0) => f64::NAN,
-            (0, 1) => sign * self.pick(&[1e16, f64::INFINITY, 1.7e308, 3e290, 5e-324, 0.0]),
-            (0, _) => self.below(12) as f64 / 10.0,
-            // Few bits far apart make sums that fall halfway between two floats.
-            (1, _) => {
-                sign * self.pick(&[1.0, 3.0]) * 2f64.powi(self.pick(&[-160, -107, -106, -54, -53, 0, 53, 54, 120]))
-            }
-            (2, _) => sign * self.below(1 << 53) as f64 * 2f64.powi(self.below(200) as i32 - 150),
-            _ => 1e12 + self.below(1000) as f64 / 7.0,
+fn some_float(random: &mut Random, seed: u64) -> f64 {
+    let sign = random.pick(&[1.0, -1.0]);
+    match (seed % 4, random.below(24)) {
+        (_, 0) => f64::NAN,
+        (0, 1) => sign * random.pick(&[1e16, f64::INFINITY, 1.7e308, 3e290, 5e-324, 0.0]),
+        (0, _) => random.below(12) as f64 / 10.0,
+        // Few bits far apart make sums that fall halfway between two floats.
+        (1, _) => {
+            sign * random.pick(&[1.0, 3.0]) * 2f64.powi(random.pick(&[-160, -107, -106, -54, -53, 0, 53, 54, 120]))
         }
+        (2, _) => sign * random.below(1_i64 << 53) as f64 * 2f64.powi(random.below(200) - 150),
+        _ => 1e12 + random.below(1000) as f64 / 7.0,
     }
 }
 
@@ -100,7 +85,7 @@ fn samples(seed: u64) -> Vec<Sample> {
     let sample = |serial| {
         clock += SECOND * if random.below(30) == 0 { random.below(25) } else { random.pick(&[0, 0, 0, 1, 1, 2]) };
         let n = if random.below(25) == 0 { random.pick(&[i64::MAX, i64::MIN]) } else { random.below(13) - 4 };
-        let (x, s) = (random.float(seed), random.pick(&["", "a", "b", "é", "more than fifteen bytes"]));
+        let (x, s) = (some_float(&mut random, seed), random.pick(&["", "a", "b", "é", "more than fifteen bytes"]));
         Sample {
             time: clock,
             k: random.below(KEYS),

@@ -1,8 +1,9 @@
 //! Each form of pattern, and random ones, give what the model gives.
 
 use tappet::Compiler;
+use tappet_seeds::Random;
 
-use crate::form::{Form, REPEATS, Random, Takes};
+use crate::form::{Form, REPEATS, Takes};
 use crate::harness::{ENGINES, Item, PLAIN_PIPES, compile_with, run};
 use crate::model;
 

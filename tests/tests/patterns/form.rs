@@ -2,24 +2,7 @@
 
 use std::fmt;
 
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn below(&mut self, bound: i64) -> i64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as i64
-    }
-
-    pub fn chance(&mut self, percent: i64) -> bool {
-        self.below(100) < percent
-    }
-
-    pub fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.below(options.len() as i64) as usize]
-    }
-}
+use tappet_seeds::Random;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Takes {

@@ -115,7 +115,7 @@ fn values_that_cannot_be_keys_can_still_be_compared() {
 #[test]
 fn the_machines_text_compiles_as_a_users_own() {
     let source = |text: String| tappet::internal::language::SourceFile { name: "case.flow".into(), text };
-    let mut random = crate::form::Random(5);
+    let mut random = tappet_seeds::Random(5);
     for _ in 0..60 {
         let pattern = crate::form::Form::random(&mut random).to_string();
         let text = format!("{pattern}{PRELUDE}{}", crate::harness::PLAIN_PIPES);

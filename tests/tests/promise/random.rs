@@ -1,4 +1,4 @@
-//! splitmix64. It is written out here so that no crate can change what a seed means.
+//! Random numbers for the generators of programs and inputs.
 
 use std::cell::Cell;
 
@@ -14,10 +14,10 @@ impl Random {
     }
 
     pub fn next(&self) -> u64 {
-        self.0.set(self.0.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
-        let mixed = (self.0.get() ^ self.0.get() >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+        let mut random = tappet_seeds::Random(self.0.get());
+        let word = random.word();
+        self.0.set(random.0);
+        word
     }
 
     pub fn below(&self, bound: usize) -> usize {

@@ -224,13 +224,8 @@ fn a_saved_state_that_is_damaged_or_of_a_later_format_is_refused() {
 
 /// Makes the same random calls for a seed, and saves and restores after each if asked to.
 fn random_run(seed: u64, restores: bool) -> Live {
-    let mut state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
-    let mut below = move |bound: u64| {
-        state ^= state << 13;
-        state ^= state >> 7;
-        state ^= state << 17;
-        (state % bound) as i64
-    };
+    let mut random = tappet_seeds::Random(seed);
+    let mut below = move |bound: u64| random.below(bound) as i64;
     let as_arrived = named("c", input(Disorder::AsArrived, None));
     let inputs = [late("a", below(3) * 400), late("b", below(2) * 900), as_arrived, named("table", untimed())];
     let mut live = Live::new(&inputs, &[0, 0, 1, 2, 3], Duration::from_millis(below(2) as u64 * 200));

@@ -1,19 +1,8 @@
 //! Seeded streams against a naive model, cut into blocks and batches at random.
 
+use tappet_seeds::Random;
+
 use super::*;
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: u64) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        xxhash_rust::xxh3::xxh3_64(&self.0.to_le_bytes()) % bound
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len() as u64) as usize]
-    }
-}
 
 struct Case {
     inputs: Vec<Input>,
