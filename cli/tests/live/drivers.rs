@@ -33,7 +33,10 @@ fn with_either_killed_or_frozen_the_output_goes_on_complete_and_without_repeats(
     b.signal(libc::SIGTERM);
     b.end().exits(-1);
     round(&nats, 4);
+    std::fs::remove_file(scratch.path("b.jsonl")).unwrap();
     b = scratch.start(&lines[1]);
+    // A broker that is away at the start is an error, and not an outage.
+    b.until(|_| !so_far(&scratch, "b.jsonl").is_empty());
     nats.restart();
     round(&nats, 5);
 
