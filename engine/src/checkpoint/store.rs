@@ -42,9 +42,13 @@ pub fn sync_output(path: &Path, file: &File) -> Result<(), RunError> {
 
 /// A run that was just killed holds its lock until the system has finished with its memory.
 pub fn lock_soon(lock: &File) -> Result<(), TryLockError> {
+    retry_while_held(|| lock.try_lock())
+}
+
+fn retry_while_held(mut attempt: impl FnMut() -> Result<(), TryLockError>) -> Result<(), TryLockError> {
     let started = Instant::now();
     loop {
-        match lock.try_lock() {
+        match attempt() {
             Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_WAIT => thread::sleep(Duration::from_millis(10)),
             outcome => return outcome,
         }
@@ -143,12 +147,13 @@ mod tests {
     #[test]
     fn a_lock_that_is_about_to_be_released_is_waited_for() {
         let folder = tempfile::tempdir().unwrap();
-        let dying = Store::open(folder.path()).unwrap();
-        thread::scope(|scope| {
-            let next = scope.spawn(|| Store::open(folder.path()).is_ok());
-            (0..1000).for_each(|_| thread::yield_now());
-            drop(dying);
-            assert!(next.join().unwrap());
-        });
+        let mut dying = Some(Store::open(folder.path()).unwrap());
+        let lock = File::open(folder.path().join(LOCK)).unwrap();
+        let attempt = || {
+            let outcome = lock.try_lock();
+            assert!(dying.take().is_none() || outcome.is_err());
+            outcome
+        };
+        retry_while_held(attempt).unwrap();
     }
 }
