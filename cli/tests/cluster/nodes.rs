@@ -22,7 +22,10 @@ impl Nodes {
     pub fn init(count: usize) -> Nodes {
         let nodes = Nodes { processes: (0..count).map(|_| None).collect(), folder: TempDir::new().unwrap() };
         fs::write(nodes.path("job.flow"), include_str!("job.flow")).unwrap();
-        nodes.manage("init", &["--local", &count.to_string()]);
+        crate::support::init_with_own_ports(|| {
+            nodes.manage("init", &["--force", "--local", &count.to_string()]);
+            fs::read_to_string(nodes.path("cluster.toml")).unwrap()
+        });
         nodes
     }
 

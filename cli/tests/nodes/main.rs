@@ -26,7 +26,10 @@ impl Site {
 
     fn local(nodes: usize) -> Site {
         let site = Site::empty();
-        site.tappet(&format!("cluster init c.toml --local {nodes}")).exits(0);
+        support::init_with_own_ports(|| {
+            site.tappet(&format!("cluster init c.toml --force --local {nodes}")).exits(0);
+            site.read("c.toml")
+        });
         site
     }
 

@@ -217,3 +217,18 @@ impl Drop for Process {
         self.kill();
     }
 }
+
+/// Runs `init` until the file that it gives has ports of its own. A port is free until its server starts, so `init`
+/// could give it to two tests.
+pub fn init_with_own_ports(mut init: impl FnMut() -> String) {
+    static TAKEN: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+    loop {
+        let file = init();
+        let port = |rest: &str| rest.chars().take_while(char::is_ascii_digit).collect();
+        let ports: Vec<String> = file.split("\"127.0.0.1:").skip(1).map(port).collect();
+        let mut taken = TAKEN.lock().unwrap();
+        if ports.iter().all(|port| !taken.contains(port)) {
+            return taken.extend(ports);
+        }
+    }
+}

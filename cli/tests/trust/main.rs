@@ -24,7 +24,10 @@ struct Group {
 
 impl Group {
     fn start(scratch: Scratch, init_flags: &str) -> Group {
-        scratch.tappet(&format!("trust init {init_flags}")).exits(0);
+        support::init_with_own_ports(|| {
+            scratch.tappet(&format!("trust init --force {init_flags}")).exits(0);
+            scratch.read("group.toml")
+        });
         let mut group = Group { replicas: Vec::new(), scratch };
         group.replicas = (0..4).map(|index| group.start_replica(index, "")).collect();
         group
