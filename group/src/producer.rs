@@ -67,7 +67,7 @@ struct Worker {
     current: Option<(Command, usize)>,
     changing: Option<Changing>,
     sent: Sent,
-    dropped: u64,
+    has_warned_of_late: bool,
     /// Since when 2f+1 replicas have had everything.
     drained: Option<Instant>,
 }
@@ -88,7 +88,7 @@ impl Producer {
             current: None,
             changing: None,
             sent: Sent::default(),
-            dropped: 0,
+            has_warned_of_late: false,
             drained: None,
         };
         let thread = thread::Builder::new().name("tappet-producer".into()).spawn(|| worker.run());
@@ -190,7 +190,9 @@ impl Worker {
                 }
                 Command::Drain(sent) => {
                     let is_drained = self.is_drained();
-                    let _ = is_drained.then(|| sent.send(Sent { late: self.sent.late + self.dropped, ..self.sent }));
+                    // The last receipts may have come in this turn, and their notices are not yet read.
+                    let late = self.sent.late + self.core.counters().late_events;
+                    let _ = is_drained.then(|| sent.send(Sent { late, ..self.sent }));
                     is_drained
                 }
             };
@@ -236,11 +238,10 @@ impl Worker {
                 let changing = self.changing.take_if(|changing| changing.serial == changed.serial);
                 let _ = changing.map(|changing| changing.outcome.send(changed.outcome));
             }
-            ProducerNotice::Late { events } => {
-                if self.dropped == 0 {
+            ProducerNotice::Late { .. } => {
+                if !std::mem::replace(&mut self.has_warned_of_late, true) {
                     tracing::warn!("the replicas are dropping events that are older than what they have sealed");
                 }
-                self.dropped = events;
             }
             ProducerNotice::LeftBehind { replica } => {
                 let name = self.file.name(protocol::Party::Replica(replica));
